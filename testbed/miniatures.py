@@ -1,0 +1,24 @@
+"""The trained miniatures by name."""
+
+from collections.abc import Callable
+
+from safetensors.torch import load_file
+from torch import nn
+
+from . import WEIGHTS, codec, networks
+
+ARCHITECTURES: dict[str, Callable[[], nn.Module]] = {
+    "mini_sd3": lambda: networks.MiniSD3(depth=3),
+    "mini_sd3_shallow": lambda: networks.MiniSD3(depth=2),
+    "mini_flux": lambda: networks.MiniFlux(single_blocks=5, width=128),
+}
+
+
+def load(name: str) -> nn.Module:
+    model = ARCHITECTURES[name]()
+    model.load_state_dict(load_file(WEIGHTS / f"{name}.safetensors"))
+    return model.requires_grad_(False)
+
+
+def load_codec() -> codec.Codec:
+    return load_file(WEIGHTS / "codec.safetensors")
