@@ -1,0 +1,16 @@
+"""Flow coordinates: the paper's x_t = (1 - s) image + s noise, from the way a sampler holds a latent."""
+
+from enum import Enum
+
+
+class Coordinates(Enum):
+    FLOW = "x = (1 - sigma) image + sigma noise"
+    EXPLODING = "x = image + sigma noise"
+
+    def scale(self, sigma: float) -> float:
+        """k, such that the sampler's latent is k x_t."""
+        return 1.0 if self is Coordinates.FLOW else 1.0 + sigma
+
+    def level(self, sigma: float) -> float:
+        """s, which falls from 1 to 0. The paper's t is 1 - s."""
+        return sigma / self.scale(sigma)

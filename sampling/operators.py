@@ -1,0 +1,57 @@
+"""The operators G and H of section 3.3, as residuals."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+
+class Branch(Enum):
+    COND = "conditional"
+    UNCOND = "unconditional"
+
+    @property
+    def other(self) -> "Branch":
+        return Branch.UNCOND if self is Branch.COND else Branch.COND
+
+
+@dataclass(frozen=True)
+class Step:
+    level: float  # s
+    scale: float  # k
+    reach: float  # a
+    first: Branch  # UNCOND makes the operator G, COND makes it H
+    probe: bool  # whether fast mode measures the operator afresh here
+
+
+class Model(Protocol):
+    """A model at one noise level. Every prediction is a denoised latent."""
+
+    def denoise(self, branch: Branch, z: Tensor) -> Tensor:
+        """One branch's raw prediction."""
+
+    def guide(self, z: Tensor) -> Tensor:
+        """The guided prediction that the sampler steps with. Asked for once per step."""
+
+    def guide_and_denoise(self, branch: Branch, z: Tensor) -> tuple[Tensor, Tensor]:
+        """Both of the above at one point, where they may be one call."""
+
+    def confine(self, move: Tensor) -> Tensor:
+        """Zero a displacement, in place, wherever the latent must not move."""
+
+
+def residual(step: Step, model: Model, z: Tensor, denoised: Tensor | None = None) -> Tensor:
+    """G(z) - z or H(z) - z. `denoised` is the first branch's prediction at z, if the caller has it.
+
+    G: y = z + r (z - k D_u(z)) and G(z) = y - r (y - k D_c(y)), with r = a / s. H swaps the branches and negates r.
+    """
+    r = step.reach / step.level * (1 if step.first is Branch.UNCOND else -1)
+    if denoised is None:
+        denoised = model.denoise(step.first, z)
+    out = model.confine(torch.sub(z, denoised, alpha=step.scale).mul_(r))
+    del denoised
+    y = z + out
+    back = torch.sub(y, model.denoise(step.first.other, y), alpha=step.scale)
+    return model.confine(out.sub_(back, alpha=r))

@@ -1,0 +1,35 @@
+"""K fixed-point iterations, plain or Anderson-mixed. The solver knows nothing of models."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .anderson import Anderson
+from .safeguard import guard
+from .settings import Settings
+from .vectors import norm
+
+
+class Solution(NamedTuple):
+    move: Tensor  # z_K - z_0
+    unit: Tensor  # per item, the norm of the first residual
+    guarded: Tensor  # per item, whether the safeguard replaced a step
+
+
+def solve(settings: Settings, move: Tensor, residual_at: Callable[[Tensor], Tensor]) -> Solution:
+    """Iterate on from the first residual, which is the first `move`. `residual_at(m)` is the residual at z_0 + m."""
+    unit = norm(move)
+    guarded = torch.zeros_like(unit, dtype=torch.bool)
+    mixer = Anderson(settings.anderson_window, settings.anderson_damping, move) if settings.anderson else None
+    for iteration in range(2, settings.iterations + 1):
+        residual = residual_at(move)
+        proposal = mixer.mix(move, residual) if mixer else move + residual
+        if mixer and settings.safeguard:
+            change = mixer.residual_changes[0]
+            proposal, replaced = guard(proposal, move, residual, change, unit, iteration, mixer.damping)
+            guarded |= replaced
+            del change
+        move = proposal
+    return Solution(move, unit, guarded)
