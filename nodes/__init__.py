@@ -1,0 +1,18 @@
+"""The pack's nodes."""
+
+from comfy_api.latest import ComfyExtension, io
+
+from .apply import CFGMPApply
+from .compare.node import CFGMPCompare
+from .sampler import CFGMPSampler
+from .sampler_advanced import CFGMPSamplerAdvanced
+from .sampler_custom import CFGMPSamplerCustom
+
+
+class Extension(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [CFGMPSampler, CFGMPSamplerAdvanced, CFGMPApply, CFGMPSamplerCustom, CFGMPCompare]
+
+
+async def comfy_entrypoint() -> Extension:
+    return Extension()

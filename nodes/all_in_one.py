@@ -1,0 +1,21 @@
+"""An all-in-one node is the stock sampler node on a patched model."""
+
+from typing import Any
+
+from comfy_api.latest import io
+
+from .host import attach
+from .host.preflight import NO_STEPS
+from .host.report import Report
+from .host.run import Job
+from .host.status import Status
+from .projection_inputs import split
+
+
+def sample(stock_node: type, hidden: Any, inputs: dict[str, Any]) -> io.NodeOutput:
+    (settings, stock), status = split(inputs), Status(hidden)
+    reports: list[Report] = []
+    model = attach.to_model(stock["model"], Job(settings, status.tell, reports.append))
+    (latent,) = stock_node().sample(**{**stock, "model": model})
+    status.tell(reports[-1].text() if reports else NO_STEPS)  # without steps, ComfyUI starts no sampler
+    return io.NodeOutput(latent)

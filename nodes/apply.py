@@ -1,0 +1,26 @@
+from typing import Any
+
+from comfy_api.latest import io
+
+from . import stock_inputs
+from .host import attach
+from .host.status import reporting_job
+from .projection_inputs import schema, split
+
+
+class CFGMPApply(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return schema(
+            [stock_inputs.model()],
+            ["model patch", "guidance"],
+            node_id="CFGMPApply",
+            display_name="Apply CFG-MP",
+            description="Makes every sampler that uses this model project: KSampler, detailers and upscalers too.",
+            outputs=[io.Model.Output(tooltip="The model with the projection attached.")],
+        )
+
+    @classmethod
+    def execute(cls, model: Any, **inputs: Any) -> io.NodeOutput:
+        waiting = "Not used yet: no sampler has run with this patch, or a later CFG-MP node has replaced it."
+        return io.NodeOutput(attach.to_model(model, reporting_job(split(inputs)[0], cls.hidden, waiting)))

@@ -1,0 +1,1 @@
+"""Everything that the pack knows about ComfyUI's sampling internals, a file per concern."""

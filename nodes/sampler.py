@@ -1,0 +1,25 @@
+from typing import Any
+
+from comfy_api.latest import io
+
+from nodes import KSampler
+
+from . import all_in_one, stock_inputs
+from .projection_inputs import schema
+
+
+class CFGMPSampler(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return schema(
+            stock_inputs.ksampler(),
+            ["ksampler", "sampler"],
+            node_id="CFGMPSampler",
+            display_name="CFG-MP Sampler",
+            description="KSampler that projects the latent before each guided step, to follow the prompt more closely.",
+            outputs=[io.Latent.Output(tooltip="The denoised latent.")],
+        )
+
+    @classmethod
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
+        return all_in_one.sample(KSampler, cls.hidden, inputs)

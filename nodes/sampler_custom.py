@@ -1,0 +1,25 @@
+from typing import Any
+
+from comfy_api.latest import io
+
+from .host import attach
+from .host.status import reporting_job
+from .projection_inputs import schema, split
+
+
+class CFGMPSamplerCustom(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return schema(
+            [io.Sampler.Input("sampler", tooltip="Takes each step, for example from KSamplerSelect.")],
+            ["custom sampler", "samplercustomadvanced"],
+            node_id="CFGMPSamplerCustom",
+            display_name="CFG-MP Sampler (Custom)",
+            description="Adds the CFG-MP projection to a sampler, for SamplerCustom and SamplerCustomAdvanced.",
+            outputs=[io.Sampler.Output(tooltip="The sampler with the projection attached.")],
+        )
+
+    @classmethod
+    def execute(cls, sampler: Any, **inputs: Any) -> io.NodeOutput:
+        waiting = "Not used yet: this sampler has taken no step."
+        return io.NodeOutput(attach.to_sampler(sampler, reporting_job(split(inputs)[0], cls.hidden, waiting)))
