@@ -1,7 +1,6 @@
 from typing import Any
 
 from comfy_api.latest import io
-
 from nodes import KSamplerAdvanced
 
 from . import all_in_one, stock_inputs

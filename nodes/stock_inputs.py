@@ -45,6 +45,8 @@ def ksampler_advanced() -> list[io.Input]:
         io.Int.Input("start_at_step", default=0, min=0, max=10000, tooltip="The first step that this node takes."),
         io.Int.Input("end_at_step", default=10000, min=0, max=10000, tooltip="The step before which it stops."),
         io.Combo.Input(
-            "return_with_leftover_noise", options=["disable", "enable"], tooltip="Enable to hand over to another sampler."
+            "return_with_leftover_noise",
+            options=["disable", "enable"],
+            tooltip="Enable to hand over to another sampler.",
         ),
     ]

@@ -9,7 +9,7 @@ secant gives the slope from which the real solver, safeguard included, works out
 import torch
 from torch import Tensor
 
-from .operators import Model, Step, residual
+from .operators import Model, Step, first_half, residual, second_half
 from .outcome import Outcome, settle
 from .settings import Settings
 from .solver import Solution, solve
@@ -17,8 +17,10 @@ from .vectors import dot, norm
 
 LEAD = 0.8  # share of the predicted move at which to evaluate: between the iterates' mean and the guided step's 1
 TREND = 0.5  # share of the residual's last change that is expected to repeat
-PROBE_RECALL = 0.6  # the share of the way from z back to x at which the iterates of an exact projection centre
-STEP_LENGTH = 8.0  # roughly how many residuals a guided step moves the latent, so how far back the last one lies
+# Exact iterates centre nearer to x than z does, so the move recalls a residual from further back. Both constants are
+# tuned on the SD3 miniature, so that the gap shrinks no less than in exact mode.
+PROBE_RECALL = 0.7  # the share given to a probe's residual at x
+STEP_LENGTH = 4.0  # how many residuals behind x the previous step's residual is taken to lie
 
 
 class Fast:
@@ -43,8 +45,10 @@ class Fast:
         lead = LEAD * self.length
         z = torch.addcmul(x, lead, expected)
         guided, denoised = model.guide_and_denoise(step.first, z)
-        found = residual(step, model, z, denoised)
-        del z, denoised
+        found = first_half(step, model, z, denoised)
+        del denoised  # latents are large, so each goes as soon as it can
+        second_half(step, model, z, found)
+        del z
         if step.probe:
             self.measure(expected, (found - expected) / lead)
 

@@ -25,6 +25,11 @@ class Step:
     first: Branch  # UNCOND makes the operator G, COND makes it H
     probe: bool  # whether fast mode measures the operator afresh here
 
+    @property
+    def ratio(self) -> float:
+        """r = a / s, negated for H."""
+        return self.reach / self.level * (1 if self.first is Branch.UNCOND else -1)
+
 
 class Model(Protocol):
     """A model at one noise level. Every prediction is a denoised latent."""
@@ -42,16 +47,18 @@ class Model(Protocol):
         """Zero a displacement, in place, wherever the latent must not move."""
 
 
-def residual(step: Step, model: Model, z: Tensor, denoised: Tensor | None = None) -> Tensor:
-    """G(z) - z or H(z) - z. `denoised` is the first branch's prediction at z, if the caller has it.
+def first_half(step: Step, model: Model, z: Tensor, denoised: Tensor) -> Tensor:
+    """y - z, from the first branch's prediction at z."""
+    return model.confine(torch.sub(z, denoised, alpha=step.scale).mul_(step.ratio))
 
-    G: y = z + r (z - k D_u(z)) and G(z) = y - r (y - k D_c(y)), with r = a / s. H swaps the branches and negates r.
-    """
-    r = step.reach / step.level * (1 if step.first is Branch.UNCOND else -1)
-    if denoised is None:
-        denoised = model.denoise(step.first, z)
-    out = model.confine(torch.sub(z, denoised, alpha=step.scale).mul_(r))
-    del denoised
+
+def second_half(step: Step, model: Model, z: Tensor, out: Tensor) -> Tensor:
+    """Turn `out`, the first half, into the residual."""
     y = z + out
     back = torch.sub(y, model.denoise(step.first.other, y), alpha=step.scale)
-    return model.confine(out.sub_(back, alpha=r))
+    return model.confine(out.sub_(back, alpha=step.ratio))
+
+
+def residual(step: Step, model: Model, z: Tensor) -> Tensor:
+    """G(z) - z, where y = z + r (z - k D_u(z)) and G(z) = y - r (y - k D_c(y)). H swaps the branches and negates r."""
+    return second_half(step, model, z, first_half(step, model, z, model.denoise(step.first, z)))

@@ -22,14 +22,16 @@ def solve(settings: Settings, move: Tensor, residual_at: Callable[[Tensor], Tens
     """Iterate on from the first residual, which is the first `move`. `residual_at(m)` is the residual at z_0 + m."""
     unit = norm(move)
     guarded = torch.zeros_like(unit, dtype=torch.bool)
-    mixer = Anderson(settings.anderson_window, settings.anderson_damping, move) if settings.anderson else None
+    mixer = Anderson(settings, move) if settings.anderson else None
     for iteration in range(2, settings.iterations + 1):
         residual = residual_at(move)
-        proposal = mixer.mix(move, residual) if mixer else move + residual
-        if mixer and settings.safeguard:
-            change = mixer.residual_changes[0]
+        if mixer is None:
+            move = move + residual
+            continue
+        proposal, change = mixer.mix(move, residual)
+        if settings.safeguard:
             proposal, replaced = guard(proposal, move, residual, change, unit, iteration, mixer.damping)
             guarded |= replaced
-            del change
         move = proposal
+        del change  # not to be held through the next model calls
     return Solution(move, unit, guarded)

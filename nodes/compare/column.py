@@ -35,7 +35,7 @@ class Column:
     def summary(self) -> str:
         pairs = [pair for r in self.records() for pair in zip(r.gap_before, r.gap_after, strict=True) if pair[0] > 0]
         if not pairs:
-            return f"{self.name}: {self.cost()}"
+            return f"{self.name}: {self.cost()}."
         change = fmean(after / before - 1 for before, after in pairs)
         guarded = fmean(flag for record in self.records() for flag in record.guarded)
-        return f"{self.name}: {self.cost()}, gap {change:+.1%} a step, safeguard on {guarded:.0%} of projections"
+        return f"{self.name}: {self.cost()}, gap {change:+.1%} a step, safeguard on {guarded:.0%} of projections."

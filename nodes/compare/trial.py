@@ -3,10 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-import latent_preview
-from torch import Tensor
-
+from comfy.utils import ProgressBar
 from nodes import KSampler, VAEDecode
+from torch import Tensor
 
 from ...sampling.settings import Settings, Unconditional
 from ..host import attach, controls
@@ -14,6 +13,7 @@ from ..host.run import Job
 from .column import Column
 
 TICKS = 100  # of the progress bar, for each run
+NO_PICTURES = "CFG-MP Compare draws pictures, and this latent or VAE gives none. Use an image or video model."
 
 
 def streams(latent: Any) -> list[Tensor]:
@@ -23,19 +23,21 @@ def streams(latent: Any) -> list[Tensor]:
 def middle_frames(vae: Any, latent: Any) -> list[Tensor]:
     frames = [VAEDecode().decode(vae, {"samples": item})[0] for item in streams(latent)[0].split(1)]
     if frames[0].ndim != 4:
-        raise ValueError("CFG-MP Compare draws pictures, and this VAE gives none. Connect an image or video VAE.")
+        raise ValueError(NO_PICTURES)
     return [clip[len(clip) // 2].float().cpu().clone() for clip in frames]
 
 
 class Trial:
     def __init__(self, stock: dict[str, Any], vae: Any, seeds: int) -> None:
+        if streams(stock["latent_image"]["samples"])[0].ndim < 4:
+            raise ValueError(NO_PICTURES)
         self.stock, self.vae = stock, vae
         self.seeds = [(stock["seed"] + offset) % 2**64 for offset in range(seeds)]
-        self.runs, self.total = 0, 4 * seeds * TICKS
-        self.preview = latent_preview.prepare_callback(stock["model"], self.total)
+        self.runs, self.bar = 0, ProgressBar(4 * seeds * TICKS)
 
     def progress(self, step: int, denoised: Any, x: Any, steps: int) -> None:
-        self.preview(self.runs * TICKS + (step + 1) * TICKS // steps - 1, denoised, x, self.total)
+        """Sends no latent preview, which would stay on the node in place of the sheet."""
+        self.bar.update_absolute(self.runs * TICKS + (step + 1) * TICKS // steps)
 
     def column(self, name: str, model: Any, settings: Settings, steps: int, comparing: bool) -> Column:
         column = Column(name)

@@ -56,7 +56,9 @@ class Level:
             options = {key: value for key, value in options.items() if key != "multigpu_clones"}
         comfy.model_management.throw_exception_if_processing_interrupted()  # compiled models never check
         return self.blend(
-            branch, z, lambda x, sigma: comfy.samplers.calc_cond_batch(source.model, conds, x, sigma, options)[source.slot]
+            branch,
+            z,
+            lambda x, sigma: comfy.samplers.calc_cond_batch(source.model, conds, x, sigma, options)[source.slot],
         )
 
     def guide(self, z: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ def preflight(
     if not steps:
         return "\n".join(["Not projected: no step of this run descends between start_percent and end_percent.", *notes])
     if caches := foreign_caches(options):
-        notes.append(f"Another pack's cache ({', '.join(caches)}) may answer the projection's calls. Bypass it.")
+        notes.append(f"A cache ({', '.join(caches)}) may answer the projection's calls. If it skips steps, bypass it.")
 
     layout = guiders.layout(guider, thrifty and script.thrifty)
     reference = choose(layout, reference.kind) or reference

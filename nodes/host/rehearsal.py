@@ -60,7 +60,7 @@ def bypass(*args: Any, **kwargs: Any) -> NoReturn:
 
 
 class Take:
-    """One pass through the sampler, following the first element of the latent."""
+    """One pass through the sampler, following the smaller of the latent's first two elements."""
 
     def __init__(self, schedule: list[float], mark_at: int | None = None, stop_at: int | None = None) -> None:
         self.schedule, self.mark_at, self.stop_at = schedule, mark_at, stop_at
@@ -69,21 +69,26 @@ class Take:
         self.openings: list[int] = []
         self.thrifty = True
 
+    def observe(self, x: Tensor) -> None:
+        self.values.append(float(x.flatten()[:2].abs().min()))
+
     def model(self, x: Tensor, sigma: Tensor, model_options: Options, **kwargs: Any) -> Tensor:
         index = len(self.values)
-        self.values.append(float(x.flatten()[0]))
+        self.observe(x)
         self.sigmas.append(float(sigma.flatten()[0]))
         self.thrifty = not model_options.get("disable_cfg1_optimization")
         if index == self.stop_at:
             raise Finished
         if index > MAX_CALLS_PER_STEP * len(self.schedule):
             raise Unsupported("chooses its own steps")
+        answer = x.new_zeros(x.shape)
         if index == self.mark_at:
             x.fill_(MARK)
-        zero = torch.zeros_like(x)
+            # A mark on a copy can still leak through D or through x - D. Each element shuts one of those ways.
+            answer.view(-1)[0] = MARK
         for hook in model_options.get("sampler_post_cfg_function", []):  # cfg_pp samplers read the negative this way
-            hook(dict.fromkeys(("denoised", "cond_denoised", "uncond_denoised"), zero) | {"input": x, "sigma": sigma})
-        return zero
+            hook(dict.fromkeys(("denoised", "cond_denoised", "uncond_denoised"), answer) | {"input": x, "sigma": sigma})
+        return answer
 
     def callback(self, info: dict[str, Any]) -> None:
         step, call = len(self.openings), len(self.values) - 1
@@ -102,7 +107,7 @@ class Take:
         extra_args = {"model_options": options, "seed": seed, "denoise_mask": None}
         with torch.random.fork_rng(devices=[]), suppress(Finished):
             result = sample(stand_in, x, sigmas, extra_args=extra_args, callback=self.callback, disable=True)
-            self.values.append(float(result.flatten()[0]))
+            self.observe(result)
         return self
 
 
@@ -112,9 +117,9 @@ def examine(run: Callable[[Take, float], Take], schedule: list[float]) -> Script
     if len(take.openings) != steps:
         raise Unsupported("does not take one step per sigma")
     marked, following = [*take.openings, calls][min(1, steps - 1) :][:2]
-    kept = abs(take.values[following])
-    arrived = abs(run(Take(schedule, marked, following), 0.0).values[following])
-    lost = kept > NOISE and arrived < 1e-3 * MARK * kept / abs(take.values[marked])
+    kept = take.values[following]
+    arrived = run(Take(schedule, marked, following), 0.0).values[following]
+    lost = kept > NOISE and arrived < 1e-3 * MARK * kept / take.values[marked]
     # An offset proportional to sigma is exact only if the sampler shrinks its state in that proportion.
     ratios = [value / sigma for value, sigma in zip(take.values, schedule[:-1], strict=False)] if lost else []
     if lost and not (calls == steps and all(math.isclose(ratio, ratios[0], rel_tol=1e-3) for ratio in ratios)):

@@ -36,14 +36,15 @@ class Report:
             return "\n".join([*self.notes, f"Plain sampling: {self.calls} model calls."])
         records = self.records.values()
         projected = sum(not all(record.dropped) for record in records)
-        lines = [
-            f"{title(self.settings)} against the {self.reference.value}.",
+        lines = [  # a node shows the first two until it is scrolled or enlarged
+            *self.warnings(),
             f"Projected {projected} of {self.steps} steps.",
-            f"{self.calls} model calls; plain sampling takes {self.plain_calls}.",
+            f"{self.calls} model calls (plain: {self.plain_calls}).",
+            f"{title(self.settings)} against the {self.reference.value}.",
         ]
         if guarded := sum(any(record.guarded) for record in records):
             lines.append(f"The safeguard limited Anderson on {guarded} of the steps.")
-        return "\n".join([*lines, *self.warnings()])
+        return "\n".join(lines)
 
     def warnings(self) -> list[str]:
         broken = [record.dropped for record in self.records.values() if any(record.dropped)]

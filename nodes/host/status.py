@@ -17,7 +17,7 @@ class Status:
 
     def show(self, text: str) -> None:
         if self.node_id is not None:
-            PromptServer.instance.send_progress_text(text, self.node_id, PromptServer.instance.client_id)
+            PromptServer.instance.send_progress_text(text, self.node_id, sid=PromptServer.instance.client_id)
 
     def tell(self, text: str) -> None:
         log.info("[CFG-MP] %s", text.replace("\n", " "))
