@@ -1,0 +1,97 @@
+"""Time the pack's own work beside stock KSampler, with a model of negligible cost."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from .. import ROOT, inprocess
+from ..inprocess import call
+from .memory import PeakMemory
+from .tables import hardware, markdown
+
+LATENTS = {
+    "Miniature": ((1, 16, 16, 16), 15),
+    "SD3.5 1024x1024": ((1, 16, 128, 128), 7),
+    "Flux 2048x2048": ((1, 16, 256, 256), 3),
+    "Wan 720p, 81 frames": ((1, 16, 21, 90, 160), 2),
+}  # shape and repeats
+STEPS, CALLS = 20, {"fast": 58, "exact": 124}
+INTRO = """# Overhead
+
+Written by `python -m testbed overhead` on {hardware}, one thread.
+
+Each node samples 20 Euler steps at cfg 4 with its defaults, on a model that costs two passes over the latent. Times
+are the best of several runs. "Per call" is all the time that a run takes beyond stock KSampler's, divided by its model
+calls, in units of one stock step; it includes ComfyUI's own work on the added calls. "Extra latents" is the peak of
+live tensor memory beyond stock's, where the pack's bound for a window of 1 is 8.
+
+"""
+
+
+def nodes(inputs: dict[str, Any], mode: str) -> dict[str, Callable[[], Any]]:
+    def custom() -> Any:
+        sampler = call("CFGMPSamplerCustom", sampler=call("KSamplerSelect", sampler_name="euler"), mode=mode)
+        sigmas = call("BasicScheduler", model=inputs["model"], scheduler="simple", steps=inputs["steps"])
+        return call(
+            "SamplerCustom", sampler=sampler, sigmas=sigmas, **{k: inputs[k] for k in inputs.keys() - {"steps"}}
+        )
+
+    return {
+        "Sampler": partial(call, "CFGMPSampler", **inputs, mode=mode),
+        "Advanced": partial(call, "CFGMPSamplerAdvanced", **inputs, mode=mode),
+        "Apply": lambda: call("KSampler", **inputs | {"model": call("CFGMPApply", model=inputs["model"], mode=mode)}),
+        "Custom": custom,
+    }
+
+
+def seconds(run: Callable[[], Any], repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak(run: Callable[[], Any]) -> int:
+    with PeakMemory() as memory:
+        run()
+    return memory.peak
+
+
+def rows(name: str, shape: tuple[int, ...], repeats: int) -> list[dict[str, str]]:
+    from .. import toy  # needs ComfyUI to have started
+
+    latent = torch.zeros(shape)
+    inputs = {"model": toy.model(lambda x, level, prompt: 0.5 * x - prompt, channels=16), "steps": STEPS, "cfg": 4.0}
+    inputs |= {"positive": toy.prompt(0.8), "negative": toy.prompt(-0.2), "latent_image": {"samples": latent}}
+    stock = partial(call, "KSampler", **inputs)
+    stock_peak, base = peak(stock), seconds(stock, repeats)
+    found = []
+    for mode, calls in CALLS.items():
+        runs = nodes(inputs, mode)
+        times = {node: seconds(run, repeats) for node, run in runs.items()}
+        found.append(
+            {"Latent": name, "Mode": mode, "KSampler, ms": f"{1000 * base:.0f}"}
+            | {f"{node}, ms": f"{1000 * value:.0f}" for node, value in times.items()}
+            | {"Per call, worst node": f"{(max(times.values()) - base) / calls / (base / STEPS):.2f}"}
+            | {"Extra latents": f"{(peak(runs['Sampler']) - stock_peak) / latent.nbytes:.1f}"}
+        )
+    return found
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    with inprocess.start():
+        logging.disable(logging.INFO)
+        table = markdown([row for name, (shape, repeats) in LATENTS.items() for row in rows(name, shape, repeats)])
+    (ROOT / "docs" / "overhead.md").write_text(INTRO.format(hardware=hardware()) + table + "\n", encoding="utf-8")
+    print(table)
+
+
+if __name__ == "__main__":
+    main()

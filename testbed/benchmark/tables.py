@@ -1,0 +1,64 @@
+"""The studies as Markdown."""
+
+import os
+import platform
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cpuinfo
+import torch
+
+from sampling.settings import Mode
+
+from . import judge, statistics
+from .methods import Plain, Projected
+from .runs import Run
+from .statistics import interval
+from .studies import Study
+
+
+def hardware() -> str:
+    processor = cpuinfo.get_cpu_info()["brand_raw"]
+    return f"{os.cpu_count()} cores of an {processor}, Python {platform.python_version()}, PyTorch {torch.__version__}"
+
+
+def markdown(rows: Sequence[dict[str, str]]) -> str:
+    """Columns that are empty throughout are left out."""
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    lines = [names, ["---"] * len(names), *([row[name] for name in names] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def distance_from_exact(run: Run, study: Study) -> str:
+    method, runs = run.method, [other for _, other in study.rows]
+    if not isinstance(method, Projected) or method.settings.mode is Mode.EXACT:
+        return ""
+    exact = replace(run, method=replace(method, settings=replace(method.settings, mode=Mode.EXACT)))
+    plain = replace(run, method=Plain(method.steps))
+    return interval(statistics.off(run, exact, plain), ".2f") if exact in runs and plain in runs else ""
+
+
+def row(name: str, run: Run, study: Study) -> dict[str, str]:
+    data, first = run.load(), study.rows[0][1]
+    calls, seconds = data["cost"].median(dim=0).values.tolist()
+    cells = {"Method": name, "cfg": f"{run.cfg:g}", "Calls": f"{calls:.0f}", "Seconds": f"{seconds:.3f}"}
+    cells["r, %"] = interval(statistics.share(data["r"].mean(dim=1)), "+.2f") if "r" in data else ""
+    if run.images < 512:
+        return cells
+    right, frechet = statistics.share(data["right"]), statistics.frechet(run)
+    by_kind = (100 * data["right"][data["kind"] == index].float().mean() for index in range(len(judge.KINDS)))
+    return cells | {
+        "Right, %": interval(right),
+        "Change": "" if run == first else interval(right - statistics.share(first.load()["right"]), "+.1f"),
+        " / ".join(judge.KINDS).capitalize(): " / ".join(f"{value:.0f}" for value in by_kind),
+        "FD": interval(frechet, ".2f"),
+        "FD change": "" if run == first else interval(frechet - statistics.frechet(first), "+.2f"),
+        "Burnt, %": f"{100 * data['burnt'].float().mean():.1f}",
+        "Off": distance_from_exact(run, study),
+    }
+
+
+def section(study: Study) -> str:
+    first = study.rows[0][1]
+    table = markdown([row(name, run, study) for name, run in study.rows])
+    return f"## {study.title}\n\n`{first.model}`, {first.images} images a row.\n\n{table}\n"
