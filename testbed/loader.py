@@ -1,0 +1,66 @@
+"""Nodes that give a miniature as MODEL, CLIP and VAE, or the toy model, so that stock nodes can run them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import comfy.sd
+import torch
+from comfy_api.latest import ComfyExtension, io
+from torch import Tensor
+
+from . import WEIGHTS, codec, miniatures, prompts, shapes, toy
+
+
+class Clip:
+    def tokenize(self, text: str) -> Tensor:
+        return torch.tensor([prompts.parse(text, shapes.THINGS)])
+
+    def encode_from_tokens_scheduled(self, tokens: Tensor) -> list[Any]:
+        context, pooled = prompts.encode(tokens)
+        return [[context, {"pooled_output": pooled}]]
+
+
+@dataclass
+class Vae:
+    latent_format: Any
+    fitted: codec.Codec
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        return self.latent_format.process_out(codec.encode(self.fitted, pixels.movedim(-1, 1)))
+
+    def decode(self, latent: Tensor) -> Tensor:
+        return codec.decode(self.fitted, self.latent_format.process_in(latent)).movedim(1, -1)
+
+
+class MiniatureLoader(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="CFGMPMiniature",
+            display_name="Load Miniature",
+            category="testbed",
+            description="A 128x128 empty latent gives the 64x64 picture that the miniatures were trained on.",
+            inputs=[io.Combo.Input("name", options=list(miniatures.ARCHITECTURES))],
+            outputs=[io.Model.Output(), io.Clip.Output(), io.Vae.Output()],
+        )
+
+    @classmethod
+    def execute(cls, name: str) -> io.NodeOutput:
+        model = comfy.sd.load_diffusion_model(str(WEIGHTS / f"{name}.safetensors"))
+        return io.NodeOutput(model, Clip(), Vae(model.model.latent_format, miniatures.load_codec()))
+
+
+class ToyLoader(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        outputs = [io.Model.Output(), io.Conditioning.Output("positive"), io.Conditioning.Output("negative")]
+        return io.Schema(node_id="CFGMPToy", display_name="Load Toy", category="testbed", outputs=outputs)
+
+    @classmethod
+    def execute(cls) -> io.NodeOutput:
+        return io.NodeOutput(toy.model(channels=16), toy.prompt(0.8), toy.prompt(-0.2))
+
+
+class Extension(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [MiniatureLoader, ToyLoader]
