@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import comfy.model_sampling
+import comfy.samplers
+import pytest
+import torch
+from comfy.model_base import ModelType
+
+from support import architectures
+from support.graphs import Graph, calls_made, miniature
+from support.oracle import assert_projects
+from testbed import toy
+from testbed.inprocess import call
+
+REFUSED = [kind.name for kind in ModelType if kind.name.startswith("IMG_TO_IMG") or kind.name == "V_PREDICTION_DDPM"]
+
+
+@pytest.mark.parametrize("kind", [kind.name for kind in ModelType if kind.name not in REFUSED])
+def test_every_denoiser_type_is_mapped(kind, mode):
+    assert_projects(Graph(toy.model(kind=kind)), mode)
+
+
+def test_x0_models_are_mapped(mode):
+    assert_projects(Graph(call("ModelSamplingDiscrete", model=toy.model(kind="EPS"), sampling="x0")), mode)
+
+
+@pytest.mark.parametrize("kind", [*REFUSED, "LCM"])
+def test_the_other_types_are_refused_by_name(kind, mode):
+    lcm = call("ModelSamplingDiscrete", model=toy.model(kind="EPS"), sampling="lcm")
+    graph = Graph(lcm if kind == "LCM" else toy.model(kind=kind))
+    for form in graph.forms:
+        with pytest.raises(ValueError, match=f"sampling type {kind} "):
+            graph.through(form, mode=mode)
+    assert calls_made(graph) == 0
+
+
+def test_a_future_type_that_adds_no_noise_is_refused():
+    class Future(comfy.model_sampling.ModelSamplingDiscreteFlow, comfy.model_sampling.CONST):
+        def noise_scaling(self, sigma, noise, latent_image, max_denoise=False):
+            return latent_image
+
+    graph = Graph()
+    graph.model = call("CFGMPApply", model=graph.model)
+    graph.model.add_object_patch("model_sampling", Future())  # by a node after ours
+    with pytest.raises(ValueError, match="sampling type Future "):
+        graph.stock()
+
+
+def test_mean_velocity_models_are_refused():
+    graph = Graph()
+    graph.model.model.model_config.unet_config["meanflow"] = True
+    with pytest.raises(ValueError, match="MeanFlow"):
+        graph.projected()
+
+
+@pytest.mark.parametrize("name", ["unet", "wan", "qwen_image", "flux2", "ltx", "ltx_audio_video"])
+def test_real_architectures(name, mode):
+    assert_projects(getattr(architectures, name)(), mode)
+
+
+@pytest.mark.parametrize("name", ["mini_sd3", "mini_flux"])
+def test_the_miniatures(name, mode):
+    assert_projects(miniature(name, side=64, steps=5)[0], mode)
+
+
+@pytest.mark.parametrize("guider", ["KSampler", "BasicGuider"])
+@pytest.mark.parametrize("name", ["mini_flux", "flux2"])
+def test_embedded_guidance_is_projected_against_guidance_0(name, guider, mode, said):
+    graph = miniature(name, side=64, steps=5)[0] if name == "mini_flux" else architectures.flux2(guidance_embed=True)
+    positive, zero = (call("FluxGuidance", conditioning=graph.positive, guidance=value) for value in (3.0, 0.0))
+    graph = replace(graph, positive=positive, cfg=1.0)
+    if guider == "BasicGuider":
+        graph.guider = lambda model: call("BasicGuider", model=model, conditioning=positive)
+
+    def branches(guider, x, sigma, options):
+        conds = {"positive": comfy.sampler_helpers.convert_cond(zero)}
+        built = comfy.samplers.process_conds(guider.inner_model, x, conds, x.device)["positive"]
+        return comfy.samplers.calc_cond_batch(guider.inner_model, [guider.conds["positive"], built], x, sigma, options)
+
+    assert_projects(graph, mode, branches=branches)
+    assert "against the zero guidance" in said()[-1]
+
+
+def without_guidance_input():
+    return architectures.flux2(guidance_embed=False)
+
+
+def with_guidance_disabled():
+    graph = architectures.flux2(guidance_embed=True)
+    return replace(graph, positive=call("FluxDisableGuidance", conditioning=graph.positive))
+
+
+@pytest.mark.parametrize("build", [Graph, without_guidance_input, with_guidance_disabled])
+def test_zero_guidance_needs_the_input(build, said):
+    graph, ran = replace(build(), cfg=1.0), []
+    assert torch.equal(graph.projected(), graph.stock()) and "cfg is 1" in said()[-1]
+    graph.network.register_forward_hook(lambda *args: ran.append(True))
+    for form in graph.forms:
+        with pytest.raises(ValueError, match="no guidance input.*Choose 'auto'"):
+            graph.through(form, unconditional="zero guidance")
+    assert not ran

@@ -1,0 +1,120 @@
+from dataclasses import dataclass
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from sampling.flow import Coordinates
+from sampling.operators import Branch, Step, residual
+from sampling.plan import SigmaRange, extra_calls, plan
+from sampling.projection import gap, projector
+from sampling.settings import Mode, Settings
+from support.graphs import randn
+from testbed.benchmark.memory import PeakMemory
+
+firsts = st.sampled_from(Branch)
+
+
+@dataclass
+class Gaussians:
+    """Exact denoisers for a narrow conditional Gaussian inside a wide unconditional one."""
+
+    level: float
+    scale: float = 1.0
+    calls: int = 0
+
+    def denoise(self, branch, z):
+        self.calls += 1
+        mean, variance = (1.0, 0.25) if branch is Branch.COND else (0.0, 2.0)
+        t = 1 - self.level
+        gain = t * variance / (t**2 * variance + self.level**2)
+        return z.mul(gain / self.scale).add_(mean * (1 - gain * t))
+
+    def guide(self, z):
+        return self.denoise(Branch.UNCOND, z).lerp_(self.denoise(Branch.COND, z), 3.0)
+
+    def guide_and_denoise(self, branch, z):
+        self.calls -= 1
+        return self.guide(z), self.denoise(branch, z)
+
+    def confine(self, move):
+        return move
+
+
+def sample(settings, x, steps=20):
+    sigmas, project, calls = torch.linspace(1, 0, steps + 1).tolist(), projector(settings), 0
+    for index, step in plan(settings, Coordinates.FLOW, sigmas, lambda i: i < 0.667 * steps).items():
+        model = Gaussians(sigmas[index])
+        move, guided, _ = project(step, model, x)
+        x = guided.lerp_(move.add_(x), sigmas[index + 1] / sigmas[index])
+        calls += model.calls - 2 - extra_calls(settings, step, shared=True)
+        del move, guided
+    assert calls == 0
+    return x
+
+
+@given(st.floats(0.1, 1), st.floats(0.001, 0.05), firsts)
+def test_the_operators_are_the_paper_s_in_its_own_velocities(level, reach, first):
+    model, x = Gaussians(level), randn(2, 5).double()
+
+    def velocity(branch, z):  # towards the image
+        return (model.denoise(branch, z) - z) / level
+
+    if first is Branch.UNCOND:
+        wanted = (y := x - reach * velocity(Branch.UNCOND, x)) + reach * velocity(Branch.COND, y)
+    else:
+        wanted = (y := x + reach * velocity(Branch.COND, x)) - reach * velocity(Branch.UNCOND, y)
+    assert torch.allclose(x + residual(Step(level, 1.0, reach, first, False), model, x), wanted)
+
+
+@given(st.floats(0.2, 80), st.floats(0.5, 0.99), st.sampled_from(Mode))
+def test_an_exploding_model_moves_as_its_flow_twin(sigma, ratio, mode):
+    settings, x, k = Settings(mode=mode), randn(2, 5).double(), 1 + sigma
+    exploding = plan(settings, Coordinates.EXPLODING, [sigma, ratio * sigma], lambda i: True)[0]
+    flow = plan(settings, Coordinates.FLOW, [sigma / k, ratio * sigma / (1 + ratio * sigma)], lambda i: True)[0]
+    moved = projector(settings)(exploding, Gaussians(sigma / k, k), k * x)[0]
+    assert torch.allclose(moved / k, projector(settings)(flow, Gaussians(sigma / k), x)[0], atol=1e-6)
+
+
+@given(st.floats(0.5, 0.9), st.integers(1, 5), firsts, st.sampled_from(Mode), st.booleans())
+def test_a_projection_shrinks_the_gap(level, iterations, first, mode, anderson):
+    model, x = Gaussians(level), randn(2, 64)
+    move, _, _ = projector(Settings(iterations, anderson, mode))(Step(level, 1.0, 0.01, first, True), model, x)
+    assert (gap(model, x + move) < gap(model, x)).all()
+
+
+@given(st.integers(1, 5), st.booleans(), st.integers(10, 40))
+def test_fast_follows_exact_at_the_planned_cost(iterations, anderson, steps):
+    x = randn(2, 64)
+    exact, fast = (sample(Settings(iterations, anderson, mode), x, steps) for mode in (Mode.EXACT, Mode.FAST))
+    plain = sample(Settings(1, mode=Mode.EXACT, step_fraction=0.01), x, steps)
+    assert (fast - exact).norm() < 0.25 * (plain - exact).norm()
+
+
+@given(st.floats(0.01, 0.99), st.floats(0.001, 1))
+def test_adjoining_ranges_share_no_step(middle, sigma):
+    upper, lower = SigmaRange(1.0, middle), SigmaRange(middle, 0.0)
+    assert (sigma in upper) != (sigma in lower) and float(torch.tensor(middle)) in lower
+
+
+@pytest.mark.parametrize("window", [1, 3])
+def test_a_projection_never_waits_for_the_device_and_suits_a_mac(window, mode):
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            out = func(*args, **kwargs or {})
+            assert out.dtype != torch.float64 and ("linalg" not in str(func) or "vector_norm" in str(func))
+            return out
+
+    settings, x = Settings(5, mode=Mode(mode), anderson_window=window), torch.empty(2, 4, 3, 3, device="meta")
+    with Watch():
+        assert sample(settings, x).is_meta  # reading a value of a meta tensor would raise
+
+
+@pytest.mark.parametrize("window", [1, 2, 4])
+def test_memory_is_within_two_latents_per_window_plus_six(window, mode):
+    x = randn(1, 100_000)
+    with PeakMemory() as memory:
+        sample(Settings(6, mode=Mode(mode), anderson_window=window), x)
+    assert memory.peak / x.nbytes - 1 < 2 * window + 6.1  # one is the sampler's own latent

@@ -1,0 +1,1 @@
+"""Graphs, references and small models that the tests share."""
