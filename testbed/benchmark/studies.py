@@ -26,11 +26,11 @@ def authors(steps: int = 20, **settings: Any) -> Projected:
     return exact(steps, operator=Operator.H_THEN_G, safeguard=False, **settings)
 
 
-DEFAULT, PLAIN = "CFG-MP+ fast (default)", "CFG, Euler"
+DEFAULT, PLAIN, SINGLE = "CFG-MP+ fast (default)", "CFG, Euler", "Authors, K=1"
 HEADLINE: dict[str, Method] = {
     DEFAULT: fast(),
     PLAIN: Plain(29),
-    "Authors, K=1": authors(iterations=1),
+    SINGLE: authors(iterations=1),
     "Authors' demo": authors(10),
     "Authors' recipe": authors(),
 }
@@ -130,5 +130,5 @@ def studies() -> list[Study]:
         Study("bf16", [(f"{DEFAULT}, fp32", Run(fast(), CFG)), *fidelity(CFG, precision="bf16"), *in_bf16]),
         Study("Ablations", ablations()),
         Study("G against H", list(operators())),
-        Study("Headline", tuned(HEADLINE, images=2048)[:3]),
+        Study("Headline", [*tuned(HEADLINE, images=2048)[:3], (SINGLE, Run(HEADLINE[SINGLE], CFG, images=2048))]),
     ]

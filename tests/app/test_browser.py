@@ -1,5 +1,6 @@
 import json
 import shutil
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -7,6 +8,12 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from testbed import ROOT, demo
+from testbed.inprocess import host
+
+pytestmark = pytest.mark.skipif(
+    f"comfyui-frontend-package=={version('comfyui-frontend-package')}" not in (host() / "requirements.txt").read_text(),
+    reason="the installed front end belongs to another ComfyUI version",
+)
 
 FILES = [*(ROOT / "tests" / "fixtures" / "workflows").glob("*/*.json"), *(ROOT / "workflows").glob("*.json")]
 WORKFLOWS = sorted({file.read_text(): file for file in FILES}.values())  # a template may still equal its fixture
