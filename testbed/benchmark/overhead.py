@@ -1,9 +1,9 @@
 """Time the pack's own work beside stock KSampler, with a model of negligible cost."""
 
 import logging
-import time
 from collections.abc import Callable
 from functools import partial
+from timeit import timeit
 from typing import Any
 
 import torch
@@ -48,13 +48,10 @@ def nodes(inputs: dict[str, Any], mode: str) -> dict[str, Callable[[], Any]]:
     }
 
 
-def seconds(run: Callable[[], Any], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def best_seconds(runs: list[Callable[[], Any]], repeats: int) -> list[float]:
+    """The runs take turns, so that a slow spell of the machine falls on all alike."""
+    rounds = [[timeit(run, number=1) for run in runs] for _ in range(repeats)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def peak(run: Callable[[], Any]) -> int:
@@ -70,11 +67,11 @@ def rows(name: str, shape: tuple[int, ...], repeats: int) -> list[dict[str, str]
     inputs = {"model": toy.model(lambda x, level, prompt: 0.5 * x - prompt, channels=16), "steps": STEPS, "cfg": 4.0}
     inputs |= {"positive": toy.prompt(0.8), "negative": toy.prompt(-0.2), "latent_image": {"samples": latent}}
     stock = partial(call, "KSampler", **inputs)
-    stock_peak, base = peak(stock), seconds(stock, repeats)
-    found = []
+    stock_peak, found = peak(stock), []
     for mode, calls in CALLS.items():
         runs = nodes(inputs, mode)
-        times = {node: seconds(run, repeats) for node, run in runs.items()}
+        base, *rest = best_seconds([stock, *runs.values()], repeats)
+        times = dict(zip(runs, rest, strict=True))
         found.append(
             {"Latent": name, "Mode": mode, "KSampler, ms": f"{1000 * base:.0f}"}
             | {f"{node}, ms": f"{1000 * value:.0f}" for node, value in times.items()}

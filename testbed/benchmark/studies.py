@@ -130,5 +130,5 @@ def studies() -> list[Study]:
         Study("bf16", [(f"{DEFAULT}, fp32", Run(fast(), CFG)), *fidelity(CFG, precision="bf16"), *in_bf16]),
         Study("Ablations", ablations()),
         Study("G against H", list(operators())),
-        Study("Headline", [*tuned(HEADLINE, images=2048)[:3], (SINGLE, Run(HEADLINE[SINGLE], CFG, images=2048))]),
+        Study("Headline", [*tuned(HEADLINE, images=2048)[:2], (SINGLE, Run(HEADLINE[SINGLE], CFG, images=2048))]),
     ]
