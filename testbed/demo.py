@@ -22,7 +22,7 @@ def graph(images: int = 1, **sampler: Any) -> Graph:
     nodes["1"] = {"class_type": "CFGMPMiniature", "inputs": {"name": "mini_sd3"}}
     nodes["2"]["inputs"]["text"] = PROMPT
     nodes["4"]["inputs"].update(width=128, height=128, batch_size=images)
-    nodes["5"]["inputs"].update({"cfg": 3.0, **sampler})
+    nodes["5"]["inputs"].update({"cfg": 2.0, **sampler})
     return nodes
 
 
