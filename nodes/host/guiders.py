@@ -27,6 +27,7 @@ class Layout:
     uncond: Source | None
     guided: bool  # the user's scale makes the negative count
     calls: int  # per guided prediction
+    thrifty_calls: int  # the same, where the guider may skip a branch whose weight is zero
     announces: bool  # it shows its raw predictions to pre-CFG functions
 
 
@@ -38,34 +39,34 @@ def source(guider: Any, name: str, slot: int, slots: int = 2) -> Source:
     return Source(guider.inner_model, guider.conds[name], slot, slots)
 
 
-def plain(guider: Any, thrifty: bool) -> Layout:
+def plain(guider: Any) -> Layout:
     uncond = source(guider, "negative", 1) if "negative" in guider.conds else None
     guided = uncond is not None and not is_one(guider.cfg)
-    calls = 2 if guided or (uncond and not thrifty) else 1
-    return Layout(source(guider, "positive", 0), uncond, guided, calls, announces=True)
+    return Layout(source(guider, "positive", 0), uncond, guided, 2 if uncond else 1, 1 + guided, announces=True)
 
 
-def dual_cfg(guider: Any, thrifty: bool) -> Layout:
+def dual_cfg(guider: Any) -> Layout:
     guided = not (is_one(guider.cfg1) and is_one(guider.cfg2))
-    calls = 1 + guided if thrifty and not guider.nested and is_one(guider.cfg2) else 3
-    return Layout(source(guider, "positive", 2, 3), source(guider, "negative", 0, 3), guided, calls, announces=False)
+    thrifty_calls = 1 + guided if not guider.nested and is_one(guider.cfg2) else 3
+    cond, uncond = source(guider, "positive", 2, 3), source(guider, "negative", 0, 3)
+    return Layout(cond, uncond, guided, 3, thrifty_calls, announces=False)
 
 
-def perp_neg(guider: Any, thrifty: bool) -> Layout:
+def perp_neg(guider: Any) -> Layout:
     guided = not is_one(guider.cfg)
-    calls = 1 + guided if thrifty and math.isclose(guider.neg_scale, 0.0) else 3
+    thrifty_calls = 1 + guided if math.isclose(guider.neg_scale, 0.0) else 3
     cond, uncond = source(guider, "positive", 0, 3), source(guider, "empty_negative_prompt", 2, 3)
-    return Layout(cond, uncond, guided, calls, announces=True)
+    return Layout(cond, uncond, guided, 3, thrifty_calls, announces=True)
 
 
-def dual_model(guider: Any, thrifty: bool) -> Layout:
+def dual_model(guider: Any) -> Layout:
     loaded = guider.uncond_inner is not None  # it is not at cfg 1
     uncond = Source(guider.uncond_inner, guider._uncond_conds, 0, 1) if loaded else None
-    return Layout(source(guider, "positive", 0, 1), uncond, loaded, 1 + loaded, announces=False)
+    return Layout(source(guider, "positive", 0, 1), uncond, loaded, 1 + loaded, 1 + loaded, announces=False)
 
 
 # ComfyUI loads these files under names made from their paths, so importing the classes would give other objects.
-OVERRIDES: dict[tuple[str, str], Callable[[Any, bool], Layout]] = {
+OVERRIDES: dict[tuple[str, str], Callable[[Any], Layout]] = {
     ("nodes_custom_sampler", "Guider_DualCFG.predict_noise"): dual_cfg,
     ("nodes_custom_sampler", "Guider_DualModel.predict_noise"): dual_model,
     ("nodes_perpneg", "Guider_PerpNeg.predict_noise"): perp_neg,
@@ -81,17 +82,15 @@ def unknown(guider: Any) -> Refusal:
     )
 
 
-def layout(guider: Any, thrifty: bool) -> Layout:
-    """`thrifty`: the guider may skip a branch whose weight is zero."""
-
+def layout(guider: Any) -> Layout:
     def inherited(name: str) -> bool:
         return getattr(getattr(guider, name, None), "__func__", None) is getattr(CFGGuider, name)
 
     if inherited("__call__") and inherited("outer_predict_noise") and "positive" in guider.conds:
         if inherited("predict_noise"):
-            return plain(guider, thrifty)
+            return plain(guider)
         method = guider.predict_noise
         for (module, name), read in OVERRIDES.items():
             if getattr(method, "__qualname__", None) == name and method.__module__.endswith(module):
-                return read(guider, thrifty)
+                return read(guider)
     raise unknown(guider)

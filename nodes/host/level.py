@@ -17,7 +17,7 @@ from ...sampling.operators import Branch
 from .conds import Conds, may_leave_holes
 from .guiders import unknown
 from .options import CallCounter, Options, raw_options, with_wrapper
-from .reference import Reference
+from .preflight import Course
 
 ANSWER = "cfg_mp_answer"
 
@@ -37,9 +37,10 @@ def answering(guider: Any) -> Iterator[None]:
 
 class Level:
     def __init__(
-        self, model: Any, sigma: Tensor, arguments: dict[str, Any], reference: Reference, counter: CallCounter
+        self, model: Any, sigma: Tensor, arguments: dict[str, Any], course: Course, counter: CallCounter
     ) -> None:
-        self.model, self.sigma, self.arguments, self.reference = model, sigma, arguments, reference
+        self.model, self.sigma, self.arguments = model, sigma, arguments
+        self.reference, self.announced = course.reference, course.announced
         self.options: Options = arguments.get("model_options", {})
         self.raw_options = raw_options(self.options, counter)
         self.frozen: Tensor | None = None
@@ -68,7 +69,7 @@ class Level:
         source, heard = self.reference.sources[branch], []
 
         def listen(args: dict[str, Any]) -> list[Tensor]:
-            if branch in self.reference.announced and args["conds"][source.slot] is source.conds:
+            if branch in self.announced and args["conds"][source.slot] is source.conds:
                 heard.append(args["conds_out"][source.slot].clone())  # later hooks may write into it
             return args["conds_out"]
 

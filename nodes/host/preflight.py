@@ -1,10 +1,10 @@
 """Decide before any model call what a run will do: project, stand aside with a reason, or refuse."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from ...sampling.operators import Step
+from ...sampling.operators import Branch, Step
 from ...sampling.plan import extra_calls, plan
 from ...sampling.settings import Settings
 from . import conds, guiders, models
@@ -19,6 +19,7 @@ NO_STEPS = "Not projected: there are no steps to run."
 class Course:
     script: Script
     reference: Reference
+    announced: set[Branch]  # the raw branches that a guided call computes and shows
     steps: dict[int, Step]
     calls: int
     notes: tuple[str, ...]
@@ -32,8 +33,8 @@ def preflight(
         return "Off: iterations is 0. Raise it to project."
     if len(schedule) < 2:
         return NO_STEPS
-    thrifty = not options.get("disable_cfg1_optimization")
-    if (reference := choose(guiders.layout(guider, thrifty), settings.unconditional)) is None:
+    layout = guiders.layout(guider)
+    if (reference := choose(layout, settings.unconditional)) is None:
         return (
             "Not projected: cfg is 1 and the model has no embedded guidance, so there is no unconditional branch. "
             "To project against the negative anyway, set unconditional to 'negative prompt'."
@@ -56,9 +57,7 @@ def preflight(
     if caches := foreign_caches(options):
         notes.append(f"A cache ({', '.join(caches)}) may answer the projection's calls. If it skips steps, bypass it.")
 
-    layout = guiders.layout(guider, thrifty and script.thrifty)
-    reference = choose(layout, reference.kind) or reference
-    if not guided_branches_are_raw(options):
-        reference = replace(reference, announced=set())
-    extra = sum(extra_calls(settings, step, step.first in reference.announced) for step in steps.values())
-    return Course(script, reference, steps, script.calls * layout.calls + extra, tuple(notes))
+    calls = layout.thrifty_calls if script.thrifty and not options.get("disable_cfg1_optimization") else layout.calls
+    announced = reference.computed(calls) if layout.announces and guided_branches_are_raw(options) else set()
+    extra = sum(extra_calls(settings, step, step.first in announced) for step in steps.values())
+    return Course(script, reference, announced, steps, script.calls * calls + extra, tuple(notes))

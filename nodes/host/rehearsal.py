@@ -16,6 +16,7 @@ from torch import Tensor
 
 from .options import KEY, Options
 from .refusal import Refusal
+from .stand_in import StandIn
 
 MARK, NOISE = 1e12, 1e6  # a value to follow through the sampler, and a bound on all that the sampler adds itself
 MAX_CALLS_PER_STEP = 64
@@ -40,19 +41,6 @@ class Script:
     sigmas: list[float]  # for each step, the sigma of that call
     in_place: bool  # otherwise the sampler hands the model a copy, and moves are carried as an offset
     thrifty: bool  # the sampler lets the guider skip a branch of zero weight
-
-
-class StandIn:
-    """Reads through to a real object, keeps what is written to it, and is called in its place."""
-
-    def __init__(self, real: Any, call: Callable[..., Any], **replaced: Any) -> None:
-        vars(self).update(replaced, _real=real, _call=call)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._call(*args, **kwargs)
 
 
 def bypass(*args: Any, **kwargs: Any) -> NoReturn:

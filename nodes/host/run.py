@@ -13,9 +13,10 @@ from ...sampling.settings import Settings
 from .level import Level, answering
 from .options import KEY, CallCounter
 from .preflight import Course, preflight
-from .proxy import Proxy, Stepping
 from .rehearsal import AlreadyProjected, rehearse
 from .report import Report, StepRecord, title
+from .stand_in import Proxy
+from .stepping import Stepping
 
 Callback = Callable[[dict[str, Any]], None]
 
@@ -38,7 +39,7 @@ class Projections:
         self.measuring_seconds = 0.0
 
     def __call__(self, index: int, x: Tensor, sigma: Tensor, arguments: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        level = partial(Level, self.model, sigma, arguments, self.course.reference)
+        level = partial(Level, self.model, sigma, arguments, self.course)
         move, guided, outcome = self.project(self.course.steps[index], level(self.counter), x)
         self.results[index] = outcome
         if self.job.comparing:

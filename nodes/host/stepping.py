@@ -41,19 +41,3 @@ class Stepping:
         if self.script.openings[self.steps : self.steps + 1] != [self.calls - 1]:
             raise unsupported(name, "varies its model calls with the image")
         self.steps += 1
-
-
-class Proxy:
-    """Samplers read and write the model's attributes, so all of them go through."""
-
-    def __init__(self, model: Any, call: Callable[..., Tensor]) -> None:
-        vars(self).update(_model=model, _call=call)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._model, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._model, name, value)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Tensor:
-        return self._call(*args, **kwargs)
