@@ -1,4 +1,4 @@
-"""Set up a real ComfyUI, then run the demo, the tests, the benchmark, the overhead timings or training."""
+"""Set up a real ComfyUI, then run the demo, the tests, the benchmark, the timings or training."""
 
 import argparse
 import os
@@ -17,6 +17,7 @@ MODULES = {
     "demo": "testbed.demo",
     "benchmark": "testbed.benchmark",
     "overhead": "testbed.benchmark.overhead",
+    "full-size": "testbed.benchmark.full_size",
     "train": "testbed.train",
 }
 

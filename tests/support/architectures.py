@@ -7,7 +7,7 @@ import comfy.supported_models as configs
 import torch
 from comfy.nested_tensor import NestedTensor
 
-from testbed import toy
+from testbed import random_models
 
 from .graphs import Graph, randn
 
@@ -17,18 +17,8 @@ UNET = {
 }  # fmt: skip
 
 
-def randomised(network):
-    for index, (name, weight) in enumerate(network.named_parameters()):
-        spread = weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.1
-        gain = weight.ndim == 1 and not name.endswith("bias")
-        weight.data = randn(*weight.shape, seed=index) * spread + gain
-    return network
-
-
 def build(config_class, settings, latent, width, **extras):
-    config = config_class(settings)
-    config.set_inference_dtype(torch.float32, None)
-    model = toy.patcher(randomised(config.get_model({})))
+    model = random_models.model(config_class, settings)
     positive, negative = ([[randn(1, 4, width, seed=seed), dict(extras)]] for seed in (1, 2))
     return Graph(model, positive, negative, {"samples": latent}, steps=4)
 
@@ -40,7 +30,7 @@ def unet():
 
 def controlnet():
     settings = {**UNET, "hint_channels": 3, "num_heads": 8, "operations": comfy.ops.disable_weight_init}
-    network = randomised(comfy.cldm.cldm.ControlNet(**settings))
+    network = random_models.randomised(comfy.cldm.cldm.ControlNet(**settings))
     return comfy.controlnet.ControlNet(network, load_device=comfy.model_management.get_torch_device())
 
 

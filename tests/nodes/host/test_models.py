@@ -8,8 +8,8 @@ from comfy.model_base import ModelType
 
 from support import architectures
 from support.graphs import Graph, calls_made, miniature
-from support.oracle import assert_projects
-from testbed import toy
+from support.oracle import assert_projects, off
+from testbed import random_models, toy
 from testbed.inprocess import call
 
 REFUSED = [kind.name for kind in ModelType if kind.name.startswith("IMG_TO_IMG") or kind.name == "V_PREDICTION_DDPM"]
@@ -61,6 +61,15 @@ def test_real_architectures(name, mode):
 @pytest.mark.parametrize("name", ["mini_sd3", "mini_flux"])
 def test_the_miniatures(name, mode):
     assert_projects(miniature(name, side=64, steps=5)[0], mode)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_half_precision_gives_the_same_projection(dtype, mode):
+    """It runs on the GPU if there is one."""
+    prompts, latent = map(random_models.sd35_prompt, (1, 2)), {"samples": torch.zeros(1, 16, 4, 4)}
+    wide = Graph(random_models.sd35(1, torch.float32), *prompts, latent, steps=6)
+    half = replace(wide, model=random_models.sd35(1, dtype))
+    assert 0 < off(half.through("sampler", mode=mode), wide.through("sampler", mode=mode), wide.stock()) < 0.1
 
 
 @pytest.mark.parametrize("guider", ["KSampler", "BasicGuider"])
