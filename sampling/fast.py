@@ -33,7 +33,8 @@ class Fast:
     def __call__(self, step: Step, model: Model, x: Tensor) -> tuple[Tensor, Tensor, Outcome]:
         """The projection's move, and the guided prediction for x + move."""
         stride = step.reach * step.scale
-        if not self.history:
+        if step.restart:
+            self.history.clear()
             self.calibrate(torch.zeros_like(norm(x)), torch.zeros_like(norm(x)))
         if step.probe:
             expected = residual(step, model, x)

@@ -24,6 +24,7 @@ class Step:
     reach: float  # a
     first: Branch  # UNCOND makes the operator G, COND makes it H
     probe: bool  # whether fast mode measures the operator afresh here
+    restart: bool = False  # earlier residuals say nothing of this step's: there is a break, or the prompts change
 
     @property
     def ratio(self) -> float:

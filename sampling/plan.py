@@ -1,6 +1,6 @@
 """Which steps are projected, how far, and at what cost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -29,8 +29,12 @@ def plan(
     sigmas: Sequence[float],
     wanted: Callable[[int], bool],
     seen: Sequence[float] | None = None,
+    switches: Container[int] = (),
 ) -> dict[int, Step]:
-    """The projections of a run, by step index. `seen` is each step's sigma as the model gets it, if that differs."""
+    """The projections of a run, by step index.
+
+    `seen` is each step's sigma as the model gets it, if that differs. `switches` are the steps where the prompts change.
+    """
     steps: dict[int, Step] = {}
     for index, (sigma, following) in enumerate(pairwise(sigmas)):
         actual = sigma if seen is None else seen[index]
@@ -38,13 +42,14 @@ def plan(
             continue
         level = coordinates.level(sigma)
         opens_with_h = settings.operator is Operator.H_THEN_G and level * ROUNDING >= H_DOWN_TO
+        restart = index - 1 not in steps or index in switches
         steps[index] = Step(
             level=coordinates.level(actual),
             scale=coordinates.scale(actual),
             reach=settings.step_fraction * (level - coordinates.level(following)),
             first=Branch.COND if opens_with_h or settings.operator is Operator.H else Branch.UNCOND,
-            # The first step has no history, and the operator's slope settles only after the first few.
-            probe=index - 1 not in steps or len(steps) % 12 == 3,
+            probe=restart or len(steps) % 12 == 3,  # the operator's slope settles only after the first few steps
+            restart=restart,
         )
     return steps
 

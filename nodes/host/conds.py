@@ -10,10 +10,10 @@ Conds = list[dict[str, Any]]
 LIMITING = {"area", "mask", "strength", "timestep_start", "timestep_end"}
 
 
-def active(conds: Conds, sigma: float) -> bool:
-    """Whether any cond runs at this sigma. ComfyUI answers a branch that has none with zeros."""
+def active(conds: Conds, sigma: float) -> list[bool]:
+    """Which conds run at this sigma. ComfyUI answers a branch that has none with zeros."""
     at = torch.tensor(sigma)  # compared in float32, as ComfyUI does
-    return any(float(c.get("timestep_end", sigma)) <= at <= float(c.get("timestep_start", sigma)) for c in conds)
+    return [bool(float(c.get("timestep_end", sigma)) <= at <= float(c.get("timestep_start", sigma))) for c in conds]
 
 
 def may_leave_holes(conds: Conds) -> bool:

@@ -47,8 +47,10 @@ def preflight(
 
     within = models.sigma_range(guider.inner_model, settings)
     in_range = {index for index, sigma in enumerate(schedule[:-1]) if sigma in within}
-    live = {i for i in in_range if all(conds.active(s.conds, script.sigmas[i]) for s in reference.sources.values())}
-    steps = plan(settings, coordinates, schedule, live.__contains__, script.sigmas)
+    active = {i: [conds.active(s.conds, script.sigmas[i]) for s in reference.sources.values()] for i in in_range}
+    live = {i for i in in_range if all(map(any, active[i]))}
+    switches = {i for i in live if active[i] != active.get(i - 1)}
+    steps = plan(settings, coordinates, schedule, live.__contains__, script.sigmas, switches)
     notes = []
     if live != in_range:
         notes.append(f"Skipped {len(in_range - live)} of the steps: the positive or the negative is not active there.")

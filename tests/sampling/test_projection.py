@@ -81,7 +81,7 @@ def test_an_exploding_model_moves_as_its_flow_twin(sigma, ratio, mode):
 @given(st.floats(0.5, 0.9), st.integers(1, 5), firsts, st.sampled_from(Mode), st.booleans())
 def test_a_projection_shrinks_the_gap(level, iterations, first, mode, anderson):
     model, x = Gaussians(level), randn(2, 64)
-    move, _, _ = projector(Settings(iterations, anderson, mode))(Step(level, 1.0, 0.01, first, True), model, x)
+    move, _, _ = projector(Settings(iterations, anderson, mode))(Step(level, 1.0, 0.01, first, True, True), model, x)
     assert (gap(model, x + move) < gap(model, x)).all()
 
 

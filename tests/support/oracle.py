@@ -72,9 +72,9 @@ def instrumented_uni_pc(oracle, extra_args):
 class Oracle:
     """Stands where the sampler expects its model, and is the `Model` of the current step."""
 
-    def __init__(self, model, sigmas, mode, branches, covered, skip):
+    def __init__(self, model, sigmas, mode, branches, covered, skip, switch):
         self.model, self.inner_model, self.sigmas = model, model.inner_model, sigmas.tolist()
-        self.mode, self.branches, self.covered, self.skip = mode, branches, covered, skip
+        self.mode, self.branches, self.covered, self.skip, self.switch = mode, branches, covered, skip, switch
         self.sampling = model.inner_model.inner_model.model_sampling
         self.index, self.done, self.fast, self.ready = -1, [], Fast(Settings()), None
 
@@ -94,8 +94,9 @@ class Oracle:
         s, s_now, s_next = (value if flow else value / (1 + value) for value in (float(sigma), now, following))
         k, a = float(sigma) / s, (s_now - s_next) / 2
         if self.mode == "fast":
-            probe = self.index - 1 not in self.done or len(self.done) in (3, 15)
-            move, self.ready, _ = self.fast(Step(s, k, a, Branch.UNCOND, probe), self, x)
+            restart = self.index - 1 not in self.done or self.index == self.switch
+            probe = restart or len(self.done) in (3, 15)
+            move, self.ready, _ = self.fast(Step(s, k, a, Branch.UNCOND, probe, restart), self, x)
             self.done.append(self.index)
             return x + move
         for _ in range(2):
@@ -119,12 +120,12 @@ class Oracle:
         return move.mul_(self.covered).mul_(1 if self.mask is None else self.mask > 0)
 
 
-def expected(graph, mode, branches=joint, covered=1, skip=()):
+def expected(graph, mode, branches=joint, covered=1, skip=(), switch=None):
     base = comfy.samplers.sampler_object(graph.sampler_name)
     name = base.sampler_function.__name__
 
     def sample(model, x, sigmas, extra_args, **rest):
-        oracle = Oracle(model, sigmas, mode, branches, covered, skip)
+        oracle = Oracle(model, sigmas, mode, branches, covered, skip, switch)
         namespace = instrumented_uni_pc(oracle, extra_args) if "unipc" in name else instrumented_k_diffusion()
         return namespace[name](oracle, x, sigmas, extra_args=extra_args, **rest)
 

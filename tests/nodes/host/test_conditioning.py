@@ -6,7 +6,7 @@ import torch
 
 from support import architectures
 from support.graphs import NEGATIVE, POSITIVE, Graph, calls_made, miniature, randn
-from support.oracle import SETTINGS, assert_projects, haunt
+from support.oracle import SETTINGS, assert_projects, haunt, off
 from testbed import toy
 from testbed.inprocess import call, outputs, pack_module
 
@@ -46,7 +46,14 @@ def test_pixels_that_a_branch_leaves_out_do_not_move(branch, mode):
 
 
 def test_prompts_that_take_turns(mode):
-    assert_projects(Graph(positive=during(toy.prompt(POSITIVE), 0, 0.3) + during(toy.prompt(0.2), 0.3, 1)), mode)
+    assert_projects(Graph(positive=during(toy.prompt(POSITIVE), 0, 0.3) + during(toy.prompt(0.2), 0.3, 1)), mode, switch=3)
+
+
+def test_fast_forgets_a_prompt_that_has_ended(said):
+    graph = Graph(positive=during(toy.prompt(POSITIVE), 0, 0.42) + during(toy.prompt(-1.0), 0.42, 1), steps=20)
+    fast = graph.through("sampler")
+    assert calls_made(graph) == 60 and "60 model calls" in said()[-2]
+    assert off(fast, graph.through("sampler", mode="exact"), graph.stock()) < 0.08
 
 
 def test_steps_without_an_active_negative_are_skipped(mode, said):
