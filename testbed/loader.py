@@ -40,7 +40,7 @@ class MiniatureLoader(io.ComfyNode):
             display_name="Load Miniature",
             category="testbed",
             description="A 128x128 empty latent gives the 64x64 picture that the miniatures were trained on.",
-            inputs=[io.Combo.Input("name", options=list(miniatures.ARCHITECTURES))],
+            inputs=[io.Combo.Input("name", options=list(miniatures.STOCK))],
             outputs=[io.Model.Output(), io.Clip.Output(), io.Vae.Output()],
         )
 

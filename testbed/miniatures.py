@@ -9,9 +9,12 @@ from . import WEIGHTS, codec, networks
 
 ARCHITECTURES: dict[str, Callable[[], nn.Module]] = {
     "mini_sd3": lambda: networks.MiniSD3(depth=3),
-    "mini_sd3_shallow": lambda: networks.MiniSD3(depth=2),
+    "mini_sd3_loose": lambda: networks.MiniSD3(depth=3),
+    "mini_sd3_distilled": lambda: networks.DistilledSD3(networks.MiniSD3(depth=3)),
     "mini_flux": lambda: networks.MiniFlux(single_blocks=5, width=128),
 }
+DISTILLED = ("mini_sd3_distilled", "mini_flux")  # guidance is an input of the network
+STOCK = ("mini_sd3", "mini_sd3_loose", "mini_flux")  # ComfyUI knows their architectures
 
 
 def load(name: str) -> nn.Module:

@@ -1,13 +1,13 @@
-"""Train a miniature: a flow model with true CFG, or mini_sd3's guidance-distilled student."""
+"""Train a miniature: a flow model with true CFG, or a guidance-distilled student of mini_sd3."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from . import WEIGHTS, codec, miniatures, prompts, shapes
+from . import WEIGHTS, codec, miniatures, networks, prompts, shapes
 from .precision import WideProducts
 
 BATCH = 64
@@ -26,29 +26,44 @@ def examples() -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
         yield latents[pick] + sigma[:, None, None, None] * target, sigma, target, ids[pick]
 
 
-def flow_lessons() -> Iterator[Lesson]:
+def flow_lessons(miscaptioned: float = 0.0) -> Iterator[Lesson]:
+    """A share of the scenes can carry another scene's prompt, which weakens the conditional branch."""
     for x, sigma, target, ids in examples():
+        ids = torch.where(torch.rand(BATCH, 1) < miscaptioned, ids.roll(1, 0), ids)
         yield (x, sigma, *prompts.encode(ids * (torch.rand(BATCH, 1) > 0.15))), target
 
 
 def distilled_lessons() -> Iterator[Lesson]:
     """The teacher's CFG output for guidance in [0, 6]. Each answer is taught three times, at fresh guidance."""
-    teacher, source = miniatures.load("mini_sd3"), examples()
+    frozen, source = teacher().requires_grad_(False), examples()
     while True:
         pool = []
         for _, (x, sigma, _, ids) in zip(range(50), source, strict=False):
-            pool.append((x, sigma, ids, *(teacher(x, sigma, *prompts.encode(p)) for p in (ids, ids * 0))))
+            pool.append((x, sigma, ids, *(frozen(x, sigma, *prompts.encode(p)) for p in (ids, ids * 0))))
         for x, sigma, ids, cond, uncond in pool * 3:
             guidance = 6 * torch.rand(BATCH)
             yield (x, sigma, *prompts.encode(ids), guidance), torch.lerp(uncond, cond, guidance[:, None, None, None])
 
 
-def optimise(model: nn.Module, lessons: Iterator[Lesson], steps: int) -> None:
+def teacher() -> nn.Module:
+    return miniatures.load("mini_sd3").requires_grad_()
+
+
+# Each miniature's starting weights, lessons and learning rate.
+RECIPES: dict[str, tuple[Callable[[], nn.Module], Callable[[], Iterator[Lesson]], float]] = {
+    "mini_sd3": (miniatures.ARCHITECTURES["mini_sd3"], flow_lessons, 3e-3),
+    "mini_sd3_loose": (teacher, lambda: flow_lessons(miscaptioned=0.4), 1e-3),
+    "mini_sd3_distilled": (lambda: networks.DistilledSD3(teacher()), distilled_lessons, 1e-3),
+    "mini_flux": (miniatures.ARCHITECTURES["mini_flux"], distilled_lessons, 3e-3),
+}
+
+
+def optimise(model: nn.Module, lessons: Iterator[Lesson], steps: int, rate: float) -> None:
     """Muon for the blocks' matrices and AdamW for the rest, with a linear cool-down."""
     matrices = {p for name, p in model.named_parameters() if "blocks" in name and p.ndim == 2}
     optimisers = [
-        torch.optim.Muon([p for p in model.parameters() if p in matrices], 3e-3, 0.02, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([p for p in model.parameters() if p not in matrices], 3e-3, (0.9, 0.98), fused=True),
+        torch.optim.Muon([p for p in model.parameters() if p in matrices], rate, 0.02, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW([p for p in model.parameters() if p not in matrices], rate, (0.9, 0.98), fused=True),
     ]
     forward = torch.compile(model)
     for step, (inputs, target) in zip(range(steps), lessons, strict=False):
@@ -56,7 +71,7 @@ def optimise(model: nn.Module, lessons: Iterator[Lesson], steps: int) -> None:
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = 3e-3 * min((step + 1) / 100, 1, 1.5 * (1 - step / steps))
+            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 100, 1, 1.5 * (1 - step / steps))
             with WideProducts():
                 optimiser.step()
             optimiser.zero_grad()
@@ -66,12 +81,12 @@ def optimise(model: nn.Module, lessons: Iterator[Lesson], steps: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=miniatures.ARCHITECTURES)
+    parser.add_argument("name", choices=RECIPES)
     parser.add_argument("steps", type=int)
     args = parser.parse_args()
     torch.manual_seed(0)
-    model = miniatures.ARCHITECTURES[args.name]()
-    optimise(model, distilled_lessons() if args.name == "mini_flux" else flow_lessons(), args.steps)
+    start, lessons, rate = RECIPES[args.name]
+    optimise(model := start(), lessons(), args.steps, rate)
     weights = {name: value.half().contiguous() for name, value in model.state_dict().items()}
     save_file(weights, WEIGHTS / f"{args.name}.safetensors")
 

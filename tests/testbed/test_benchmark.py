@@ -52,7 +52,9 @@ def test_the_frechet_distance_of_a_shift_and_a_stretch():
     assert statistics.frechet_distance(moved, mean, root) == pytest.approx(3 + float(features.var(dim=0).sum()))
 
 
-def test_plain_cfg_on_the_miniature_draws_its_prompt():
+@pytest.mark.parametrize("name", ["mini_sd3", "mini_sd3_loose", "mini_sd3_distilled"])
+def test_plain_cfg_on_a_miniature_draws_its_prompt(name):
     ids = torch.tensor([prompts.parse("one red circle", shapes.THINGS)] * 4)
-    latents = Plain(8)(Network(miniatures.load("mini_sd3"), ids, False), randn(4, 16, 16, 16), 3.0, [])
+    network = Network(miniatures.load(name), ids, name in miniatures.DISTILLED)
+    latents = Plain(8)(network, randn(4, 16, 16, 16), 3.0, [])
     assert judge.right(codec.decode(miniatures.load_codec(), latents), ids).sum() >= 2

@@ -46,7 +46,9 @@ def test_pixels_that_a_branch_leaves_out_do_not_move(branch, mode):
 
 
 def test_prompts_that_take_turns(mode):
-    assert_projects(Graph(positive=during(toy.prompt(POSITIVE), 0, 0.3) + during(toy.prompt(0.2), 0.3, 1)), mode, switch=3)
+    assert_projects(
+        Graph(positive=during(toy.prompt(POSITIVE), 0, 0.3) + during(toy.prompt(0.2), 0.3, 1)), mode, switch=3
+    )
 
 
 def test_fast_forgets_a_prompt_that_has_ended(said):
