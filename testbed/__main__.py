@@ -60,14 +60,17 @@ def test(python: Path, hosts: list[Path], arguments: list[str]) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m testbed", description=__doc__, epilog="Other arguments are passed on.")
-    parser.add_argument("command", choices=["test", *MODULES])
+    parser.add_argument("command", choices=["setup", "test", *MODULES])
     parser.add_argument("--comfyui", type=Path, help="your own ComfyUI checkout, in place of the pinned copies")
     args, rest = parser.parse_known_args()
     if args.comfyui and not (args.comfyui / "comfy" / "samplers.py").is_file():
         parser.error(f"{args.comfyui} is not a ComfyUI checkout. Give the folder that holds ComfyUI's main.py.")
-    versions = list(PINNED) if args.command == "test" else list(PINNED)[:1]
-    hosts = [args.comfyui.resolve()] if args.comfyui else [pinned_comfyui(version) for version in versions]
+    versions = list(PINNED)[:1] if args.command in MODULES else list(PINNED)
+    with ThreadPoolExecutor() as pool:
+        hosts = [args.comfyui.resolve()] if args.comfyui else list(pool.map(pinned_comfyui, versions))
     python = python_for(hosts[0])  # the older pinned copy accepts the newer one's requirements
+    if args.command == "setup":
+        return 0
     if args.command == "test":
         return test(python, hosts, rest)
     environment = os.environ | {HOST_VARIABLE: str(hosts[0])}
