@@ -7,11 +7,11 @@ from .studies import studies, tuning
 
 if __name__ == "__main__":
     complete(tuning(), "Tuning cfg")
-    *others, headline = studies()
-    complete((run for study in (*others, headline) for _, run in study.rows), "Sampling")
+    planned = studies()
+    complete((run for study in planned for _, run in study.rows), "Sampling")
     intro = (
         f"# Benchmark tables\n\nWritten by `python -m testbed benchmark` on {tables.hardware()}. "
         "[benchmark.md](benchmark.md) explains the columns and what the figures show.\n"
     )
-    sections = (tables.section(study) + plots.draw(study, ROOT / "docs") for study in (headline, *others))
+    sections = (tables.section(study) + plots.draw(study, ROOT / "docs") for study in planned)
     (ROOT / "docs" / "benchmark-tables.md").write_text("\n".join([intro, *sections]), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Three of the studies as pictures."""
+"""Some of the studies as pictures."""
 
 from pathlib import Path
 
@@ -44,15 +44,21 @@ def operators(study: Study, figure: Figure) -> None:
         axes.legend(fontsize="small")
 
 
-PLOTS = {"Rivals at equal calls": rivals, "Sweep of cfg": sweep, "G against H": operators}
+PLOTS = {
+    "Rivals at equal calls": rivals,
+    "Sweep of cfg": sweep,
+    "Sweep of cfg on the held-out model": sweep,
+    "G against H": operators,
+}
 
 
 def draw(study: Study, docs: Path) -> str:
     """Write the study's plot if it has one, and return the Markdown that shows it."""
     if (plot := PLOTS.get(study.title)) is None:
         return ""
-    figure, name = Figure(figsize=(9, 4.5), layout="constrained"), f"images/{plot.__name__}.png"
-    figure.suptitle(f"{study.title}, on the SD3 miniature")
+    model = study.rows[0][1].model
+    figure, name = Figure(figsize=(9, 4.5), layout="constrained"), f"images/{plot.__name__}-{model}.png"
+    figure.suptitle(f"{study.title} ({model})")
     plot(study, figure)
     figure.savefig(docs / name)
     return f"\n![{study.title}]({name})\n"

@@ -5,6 +5,7 @@ import multiprocessing
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -14,15 +15,23 @@ from tqdm import tqdm
 
 from sampling.projection import gap
 
-from .. import CACHE, codec, miniatures, shapes
+from .. import CACHE, HERE, ROOT, WEIGHTS, codec, miniatures, shapes
 from . import judge
-from .methods import Method, Moves
+from .methods import Method, Moves, Projected
 from .network import AtLevel, Network, compiled
 
 CHUNK = 32
 GAP_EVERY = 8  # the gap costs four calls a step and varies little, so one chunk in this many measures it
 TUNING_SEEDS, REPORT_SEEDS = 1_000_000, 2_000_000
 FOLDER = CACHE / "benchmark"
+
+
+@cache
+def fingerprint(model: str, projected: bool) -> str:
+    """Of the weights and the code that make a run's images, so that a change to either is sampled afresh."""
+    code = [HERE / "benchmark" / f"{name}.py" for name in ("methods", "rivals", "steppers", "network", "judge")]
+    code += sorted((ROOT / "sampling").glob("*.py")) if projected else []
+    return hashlib.sha256(b"".join(map(Path.read_bytes, [WEIGHTS / f"{model}.safetensors", *code]))).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class Run:
     def files(self) -> list[Path]:
         """Runs that differ only in size share their first chunks."""
         key = repr((self.method, float(self.cfg), self.model, self.precision, self.seeds))
+        key += fingerprint(self.model, isinstance(self.method, Projected))
         stem = hashlib.sha256(key.encode()).hexdigest()[:16]
         return [FOLDER / f"{stem}-{chunk}.safetensors" for chunk in range(self.images // CHUNK)]
 
@@ -51,7 +61,7 @@ def sample_chunk(job: tuple[Run, int]) -> None:
     forward = compiled(run.model, run.precision)
     torch.manual_seed(run.seeds + chunk)
     ids, noise = shapes.scenes(2 * CHUNK)[1][:CHUNK], torch.randn(CHUNK, 16, 16, 16)
-    network = Network(forward, ids, distilled=run.model == "mini_flux")
+    network = Network(forward, ids, distilled=run.model in miniatures.DISTILLED)
     network.velocity(noise, 1.0, 0)  # compiles, outside the timing
     network.calls, start = 0, time.process_time()
     moves: Moves = []

@@ -1,7 +1,6 @@
 """Which runs the benchmark makes, and which table each belongs to."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from sampling.settings import Mode, Operator, Settings
@@ -11,7 +10,7 @@ from .methods import Method, Plain, Projected
 from .runs import TUNING_SEEDS, Run
 
 CFG, SWEEP = 3.0, (1.5, 3.0, 4.5, 7.0)
-FLUX, HELD_OUT, FLUX_GUIDANCE = "mini_flux", "mini_sd3_shallow", 3.5
+FLUX, STUDENT, HELD_OUT, GUIDANCE = "mini_flux", "mini_sd3_distilled", "mini_sd3_loose", 3.5
 
 
 def fast(steps: int = 20, sampler: str = "euler", **settings: Any) -> Projected:
@@ -26,13 +25,14 @@ def authors(steps: int = 20, **settings: Any) -> Projected:
     return exact(steps, operator=Operator.H_THEN_G, safeguard=False, **settings)
 
 
-DEFAULT, PLAIN, SINGLE = "CFG-MP+ fast (default)", "CFG, Euler", "Authors, K=1"
+DEFAULT, PLAIN = "CFG-MP+ fast (default)", "CFG, Euler"
+SINGLE, DEMO, RECIPE = "Authors, K=1", "Authors' demo", "Authors' recipe"
 HEADLINE: dict[str, Method] = {
     DEFAULT: fast(),
     PLAIN: Plain(29),
     SINGLE: authors(iterations=1),
-    "Authors' demo": authors(10),
-    "Authors' recipe": authors(),
+    DEMO: authors(10),
+    RECIPE: authors(),
 }
 RIVALS: dict[str, Method] = {
     "CFG, dpmpp_2m": Plain(29, "dpmpp_2m"),
@@ -48,87 +48,108 @@ RIVALS: dict[str, Method] = {
 }
 
 
+Rows = list[tuple[str, Run]]
+
+
 @dataclass(frozen=True)
 class Study:
     title: str
-    rows: list[tuple[str, Run]]  # the first is what the others are compared with
+    rows: Rows  # the first is what the others are compared with
 
 
 def trials(method: Method) -> list[Run]:
     grid = (1.5, 2.0, 3.0) if isinstance(method, Projected) else (2.0, 3.0, 4.5)  # a projection adds to the scale
-    return [Run(method, cfg, images=128, seeds=TUNING_SEEDS) for cfg in grid]
+    return [Run(method, cfg, images=256, seeds=TUNING_SEEDS) for cfg in grid]
 
 
 def tuning() -> list[Run]:
     return [run for method in (RIVALS | HEADLINE).values() for run in trials(method)]
 
 
-def tuned(methods: dict[str, Method], **rest: Any) -> list[tuple[str, Run]]:
+def tuned(*names: str, **rest: Any) -> Rows:
     """Each method at the cfg that drew most prompts right on the tuning seeds."""
-    return [
-        (name, Run(method, max(trials(method), key=lambda run: int(run.load()["right"].sum())).cfg, **rest))
-        for name, method in methods.items()
-    ]
+    best = (max(trials((HEADLINE | RIVALS)[name]), key=lambda run: int(run.load()["right"].sum())) for name in names)
+    return [(name, Run(run.method, run.cfg, **rest)) for name, run in zip(names, best, strict=True)]
 
 
-def fidelity(cfg: float, **rest: Any) -> list[tuple[str, Run]]:
-    methods: dict[str, Method] = {DEFAULT: fast(), "CFG-MP+ exact": exact(), "CFG, Euler, same steps": Plain(20)}
+def at(cfg: float, methods: dict[str, Method], **rest: Any) -> Rows:
     return [(name, Run(method, cfg, **rest)) for name, method in methods.items()]
 
 
-def safety() -> Iterator[tuple[str, Run]]:
-    for cfg in (1.5, 7.0):
-        yield PLAIN, Run(Plain(29), cfg)
-        yield "fast, K=5", Run(fast(iterations=5), cfg)
-        yield "exact, K=5", Run(exact(iterations=5), cfg)
+def headline(*names: str) -> dict[str, Method]:
+    return {name: HEADLINE[name] for name in names}
 
 
-def ablations() -> list[tuple[str, Run]]:
-    methods: dict[str, Method] = {
+def fidelity(steps: int = 20, sampler: str = "euler") -> dict[str, Method]:
+    """The three runs that Off needs."""
+    setting = f"{steps} steps of {sampler}"
+    return {
+        f"fast, {setting}": fast(steps, sampler),
+        f"exact, {setting}": exact(steps, sampler=sampler),
+        f"CFG, {setting}": Plain(steps, sampler),
+    }
+
+
+def sweep(**rest: Any) -> Rows:
+    return [row for cfg in SWEEP for row in at(cfg, headline(PLAIN, DEFAULT), **rest)]
+
+
+def guarded(*counts: int) -> dict[str, Method]:
+    return {PLAIN: HEADLINE[PLAIN]} | {
+        f"{mode.value}, K={count}": fast(mode=mode, iterations=count) for mode in Mode for count in counts
+    }
+
+
+def ablations() -> dict[str, Method]:
+    return {
         DEFAULT: fast(),
         **{f"K={count}": fast(iterations=count) for count in (1, 2, 5)},
         "Anderson off": fast(anderson=False),
         **{f"step_fraction {value}": fast(step_fraction=value) for value in (0.25, 0.75)},
+        "start_percent 0.25": fast(start_percent=0.25),
         "exact, 10 steps": exact(10),
         "exact, 10 steps, m=2": exact(10, anderson_window=2),
         "exact, 10 steps, beta=0.5": exact(10, anderson_damping=0.5),
-        "fast, 10 steps": fast(10),
-        "CFG, Euler, 10 steps": Plain(10),
     }
-    return [(name, Run(method, CFG)) for name, method in methods.items()]
 
 
-def operators() -> Iterator[tuple[str, Run]]:
-    """The paper's Figure 4, at its cfg. It is about r, which one chunk measures well."""
+def operators() -> dict[str, Method]:
+    """The paper's Figure 4."""
     variants: dict[str, dict[str, Any]] = {
         "plain": {"anderson": False},
         "Anderson": {},
         "unlimited": {"safeguard": False},
     }
-    for operator in (Operator.G, Operator.H):
-        for name, settings in variants.items():
-            for count in (2, 4):
-                method = exact(operator=operator, iterations=count, **settings)
-                yield f"{operator.value}, {name}, K={count}", Run(method, 1.5, images=32)
+    return {
+        f"{operator.value}, {name}, K={count}": exact(operator=operator, iterations=count, **settings)
+        for operator in (Operator.G, Operator.H)
+        for name, settings in variants.items()
+        for count in (2, 4)
+    }
 
 
 def studies() -> list[Study]:
     """Needs the tuning runs."""
-    on_flux: dict[str, Method] = {"CFG, Euler, equal calls": Plain(52), "Authors' recipe": authors()}
-    held_out = [(name, replace(run, model=HELD_OUT)) for name, run in tuned(HEADLINE)[1:]]
-    in_bf16 = [(name, replace(run, precision="bf16")) for name, run in tuned(HEADLINE)[3:]]
+    equal_calls: dict[str, Method] = {"CFG, 52 steps of euler": Plain(52)}
+    distilled = fidelity() | equal_calls | headline(RECIPE)
+    other_samplers = fidelity(sampler="dpmpp_2m") | fidelity(sampler="euler_ancestral") | fidelity(10)
+    in_bf16 = at(CFG, fidelity(), precision="bf16") + at(7.0, guarded(5), precision="bf16")
     return [
-        Study("Rivals at equal calls", tuned(HEADLINE | RIVALS)),
-        Study("Fast against exact", fidelity(CFG)),
+        Study("Each at its tuned cfg", tuned(*HEADLINE, images=2048)),
+        Study("All at one cfg", at(CFG, fidelity() | headline(PLAIN, SINGLE), images=2048)),
+        Study("Rivals at equal calls", tuned(*HEADLINE, *RIVALS)),
+        Study("Other samplers and fewer steps", at(CFG, other_samplers)),
+        Study("Sweep of cfg", sweep()),
+        Study("Safety", [row for cfg in (1.5, CFG, 7.0) for row in at(cfg, guarded(2, 3, 5))]),
+        Study("bf16", in_bf16 + tuned(DEMO, RECIPE, precision="bf16")),
+        Study("The held-out model", at(CFG, fidelity() | headline(SINGLE, DEMO, RECIPE), model=HELD_OUT)),
+        Study("Sweep of cfg on the held-out model", sweep(model=HELD_OUT)),
         Study(
-            "The Flux miniature",
-            fidelity(FLUX_GUIDANCE, model=FLUX) + [(n, Run(m, FLUX_GUIDANCE, model=FLUX)) for n, m in on_flux.items()],
+            "Embedded guidance",
+            at(GUIDANCE, distilled | headline(SINGLE), model=STUDENT)
+            + at(1.5, {"fast, 20 steps of euler": fast()} | equal_calls, model=STUDENT),
         ),
-        Study("The held-out model", fidelity(CFG, model=HELD_OUT) + held_out),
-        Study("Sweep of cfg", [(name, Run(HEADLINE[name], cfg)) for cfg in SWEEP for name in (PLAIN, DEFAULT)]),
-        Study("Safety at K=5", list(safety())),
-        Study("bf16", [(f"{DEFAULT}, fp32", Run(fast(), CFG)), *fidelity(CFG, precision="bf16"), *in_bf16]),
-        Study("Ablations", ablations()),
-        Study("G against H", list(operators())),
-        Study("Headline", [*tuned(HEADLINE, images=2048)[:2], (SINGLE, Run(HEADLINE[SINGLE], CFG, images=2048))]),
+        Study("The Flux miniature", at(GUIDANCE, distilled, model=FLUX)),
+        Study("Ablations", at(CFG, ablations())),
+        Study("G against H", at(1.5, operators())),
     ]

@@ -34,7 +34,7 @@ def distance_from_exact(run: Run, study: Study) -> str:
     if not isinstance(method, Projected) or method.settings.mode is Mode.EXACT:
         return ""
     exact = replace(run, method=replace(method, settings=replace(method.settings, mode=Mode.EXACT)))
-    plain = replace(run, method=Plain(method.steps))
+    plain = replace(run, method=Plain(method.steps, method.sampler))
     return interval(statistics.off(run, exact, plain), ".2f") if exact in runs and plain in runs else ""
 
 
