@@ -33,7 +33,7 @@ def plan(
 ) -> dict[int, Step]:
     """The projections of a run, by step index.
 
-    `seen` is each step's sigma as the model gets it, if that differs. `switches` are the steps where the prompts change.
+    `seen` is each step's sigma as the model gets it, if that differs. At `switches` the prompts change.
     """
     steps: dict[int, Step] = {}
     for index, (sigma, following) in enumerate(pairwise(sigmas)):

@@ -27,8 +27,8 @@ def model(config_class: Any, settings: dict[str, Any], dtype: torch.dtype = torc
 
 def sd35(depth: int, dtype: torch.dtype) -> Any:
     """SD3.5 Medium's architecture, which has its size at a depth of 24."""
-    settings = {"in_channels": 16, "patch_size": 2, "depth": depth, "input_size": None, "qk_norm": "rms"}
-    settings |= {"adm_in_channels": 2048, "x_block_self_attn_layers": list(range(depth // 2 + 1))}
+    settings: dict[str, Any] = {"in_channels": 16, "patch_size": 2, "depth": depth, "input_size": None}
+    settings |= {"qk_norm": "rms", "adm_in_channels": 2048, "x_block_self_attn_layers": list(range(depth // 2 + 1))}
     context = {"target": "torch.nn.Linear", "params": {"in_features": 4096, "out_features": 64 * depth}}
     return model(comfy.supported_models.SD3, settings | {"context_embedder_config": context}, dtype)
 

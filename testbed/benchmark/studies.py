@@ -135,7 +135,7 @@ def studies() -> list[Study]:
     other_samplers = fidelity(sampler="dpmpp_2m") | fidelity(sampler="euler_ancestral") | fidelity(10)
     in_bf16 = at(CFG, fidelity(), precision="bf16") + at(7.0, guarded(5), precision="bf16")
     return [
-        Study("Each at its tuned cfg", tuned(*HEADLINE, images=2048)),
+        Study("Each at its tuned cfg", tuned(*HEADLINE, images=2048) + at(2.0, headline(PLAIN), images=2048)),
         Study("All at one cfg", at(CFG, fidelity() | headline(PLAIN, SINGLE), images=2048)),
         Study("Rivals at equal calls", tuned(*HEADLINE, *RIVALS)),
         Study("Other samplers and fewer steps", at(CFG, other_samplers)),
