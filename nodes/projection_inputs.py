@@ -29,8 +29,8 @@ TOOLTIPS = {
     "anderson_window": "How many earlier iterates Anderson mixes in. It changes the picture little. Each costs two "
     "latents of memory and no model calls.",
     "anderson_damping": "Below 1 shortens the steps that Anderson takes, for a weaker effect. No cost.",
-    "safeguard": "Keeps Anderson from leaping further than its secant holds. Off is the paper's unlimited Anderson, "
-    "which can burn the picture. No cost.",
+    "safeguard": "Keeps Anderson from leaping further than its secant holds, or than embedded guidance can bear. Off "
+    "is the paper's unlimited Anderson, which can burn the picture. No cost.",
     "unconditional": "What the prompt is compared with. auto takes the negative prompt unless cfg is 1, then zero "
     "guidance on models such as Flux-dev, and otherwise samples plainly at no extra cost. 'negative prompt' at cfg 1 "
     "runs a negative that ComfyUI would skip, which changes the picture and adds model calls.",

@@ -6,11 +6,14 @@ true residual there. That residual then sets the move. Probe steps spend two mor
 secant gives the slope from which the real solver, safeguard included, works out the number.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
-from .operators import Model, Step, first_half, residual, second_half
+from .operators import Model, Step, first_half, first_residual, longest_move, second_half
 from .outcome import Outcome, settle
+from .safeguard import held_back
 from .settings import Settings
 from .solver import Solution, solve
 from .vectors import dot, norm
@@ -29,6 +32,7 @@ class Fast:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.history: list[Tensor] = []  # the last two residuals as velocities, newest first
+        self.top_speed: Tensor | float = math.inf  # the last step's longest move, as a velocity
 
     def __call__(self, step: Step, model: Model, x: Tensor) -> tuple[Tensor, Tensor, Outcome]:
         """The projection's move, and the guided prediction for x + move."""
@@ -37,19 +41,24 @@ class Fast:
             self.history.clear()
             self.calibrate(torch.zeros_like(norm(x)), torch.zeros_like(norm(x)))
         if step.probe:
-            expected = residual(step, model, x)
+            expected, longest = first_residual(step, model, x)
             expected.masked_fill_(~norm(expected).isfinite(), 0.0)
         else:
             expected = model.confine(torch.lerp(self.history[-1], self.history[0], 1 + TREND).mul_(stride))
+            longest = self.top_speed * stride
         del self.history[1:]
 
-        lead = LEAD * self.length
+        lead = LEAD * self.length_within(longest, norm(expected))
         z = torch.addcmul(x, lead, expected)
         guided, denoised = model.guide_and_denoise(step.first, z)
         found = first_half(step, model, z, denoised)
         del denoised  # latents are large, so each goes as soon as it can
+        longest = longest_move(step, found)
+        self.top_speed = longest / stride
         second_half(step, model, z, found)
         del z
+        if isinstance(longest, Tensor):
+            longest = held_back(longest, expected, found)
         if step.probe:
             self.measure(expected, (found - expected) / lead)
 
@@ -62,9 +71,14 @@ class Fast:
             start.lerp_(torch.mul(self.history[0], stride, out=expected), lead.abs() / (lead.abs() + STEP_LENGTH))
         model.confine(start)
         unit = norm(start) * (norm(found) > 0)
-        move, outcome = settle(Solution(start.mul_(self.length), unit, self.guarded))
+        length = self.length_within(longest, unit)
+        move, outcome = settle(Solution(start.mul_(length), unit, self.guarded | (length < self.length)))
         self.history.insert(0, found.div_(stride).masked_fill_(outcome.dropped, 0.0))
         return move, guided, outcome
+
+    def length_within(self, longest: Tensor | float, unit: Tensor) -> Tensor:
+        """The number of residuals to move, where each has the norm `unit`."""
+        return self.length.clamp(max=(longest / unit).nan_to_num(0.0))
 
     def measure(self, direction: Tensor, change: Tensor) -> None:
         """Take the slope from the residual's `change` over one step of `direction`."""
@@ -77,7 +91,7 @@ class Fast:
         """Run the solver in the plane of the residual and its change, where the first residual is (1, 0)."""
         slope = torch.stack([along.flatten(), across.flatten()], dim=1)
         first = torch.eye(1, 2, device=slope.device).expand_as(slope)
-        solution = solve(self.settings, first, lambda move: torch.addcmul(first, move[:, :1], slope))
+        solution = solve(self.settings, lambda: (first, math.inf), lambda m: torch.addcmul(first, m[:, :1], slope))
         self.slope = along
         self.length = solution.move[:, 0].reshape_as(along).nan_to_num(0, 0, 0)
         self.guarded = solution.guarded.reshape_as(along)

@@ -1,11 +1,14 @@
 """The operators G and H of section 3.3, as residuals."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol
 
 import torch
 from torch import Tensor
+
+from .vectors import norm
 
 
 class Branch(Enum):
@@ -25,6 +28,7 @@ class Step:
     first: Branch  # UNCOND makes the operator G, COND makes it H
     probe: bool  # whether fast mode measures the operator afresh here
     restart: bool = False  # earlier residuals say nothing of this step's: there is a break, or the prompts change
+    limit: float = math.inf  # the safeguard's bound on the whole move, in first halves
 
     @property
     def ratio(self) -> float:
@@ -60,6 +64,18 @@ def second_half(step: Step, model: Model, z: Tensor, out: Tensor) -> Tensor:
     return model.confine(out.sub_(back, alpha=step.ratio))
 
 
+def longest_move(step: Step, half: Tensor) -> Tensor | float:
+    """The step's limit as a norm, from the operator's first half."""
+    return step.limit * norm(half) if math.isfinite(step.limit) else step.limit
+
+
+def first_residual(step: Step, model: Model, z: Tensor) -> tuple[Tensor, Tensor | float]:
+    """The residual at z, and the longest move from there."""
+    half = first_half(step, model, z, model.denoise(step.first, z))
+    longest = longest_move(step, half)
+    return second_half(step, model, z, half), longest
+
+
 def residual(step: Step, model: Model, z: Tensor) -> Tensor:
     """G(z) - z, where y = z + r (z - k D_u(z)) and G(z) = y - r (y - k D_c(y)). H swaps the branches and negates r."""
-    return second_half(step, model, z, first_half(step, model, z, model.denoise(step.first, z)))
+    return first_residual(step, model, z)[0]

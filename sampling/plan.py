@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from .flow import Coordinates
 from .operators import Branch, Step
+from .safeguard import limit
 from .settings import Mode, Operator, Settings
 
 H_DOWN_TO = 0.95  # the level at which the authors' code changes from H to G
@@ -30,10 +31,12 @@ def plan(
     wanted: Callable[[int], bool],
     seen: Sequence[float] | None = None,
     switches: Container[int] = (),
+    embedded: bool = False,
 ) -> dict[int, Step]:
     """The projections of a run, by step index.
 
     `seen` is each step's sigma as the model gets it, if that differs. At `switches` the prompts change.
+    `embedded`: the branches differ in a guidance input, not in the prompt.
     """
     steps: dict[int, Step] = {}
     for index, (sigma, following) in enumerate(pairwise(sigmas)):
@@ -50,6 +53,7 @@ def plan(
             first=Branch.COND if opens_with_h or settings.operator is Operator.H else Branch.UNCOND,
             probe=restart or len(steps) % 12 == 3,  # the operator's slope settles only after the first few steps
             restart=restart,
+            limit=limit(settings, embedded),
         )
     return steps
 

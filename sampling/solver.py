@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .anderson import Anderson
-from .safeguard import guard
+from .safeguard import guard, region
 from .settings import Settings
 from .vectors import norm
 
@@ -18,11 +18,16 @@ class Solution(NamedTuple):
     guarded: Tensor  # per item, whether the safeguard replaced a step
 
 
-def solve(settings: Settings, move: Tensor, residual_at: Callable[[Tensor], Tensor]) -> Solution:
-    """Iterate on from the first residual, which is the first `move`. `residual_at(m)` is the residual at z_0 + m."""
+def solve(
+    settings: Settings, start: Callable[[], tuple[Tensor, Tensor | float]], residual_at: Callable[[Tensor], Tensor]
+) -> Solution:
+    """`start()` is the residual at z_0 with the longest move allowed. `residual_at(m)` is the residual at z_0 + m."""
+    move, longest = start()
     unit = norm(move)
     guarded = torch.zeros_like(unit, dtype=torch.bool)
     mixer = Anderson(settings, move) if settings.anderson else None
+    if isinstance(longest, Tensor):
+        move = move * (longest / unit).clamp(max=1)
     for iteration in range(2, settings.iterations + 1):
         residual = residual_at(move)
         if mixer is None:
@@ -30,7 +35,8 @@ def solve(settings: Settings, move: Tensor, residual_at: Callable[[Tensor], Tens
             continue
         proposal, change = mixer.mix(move, residual)
         if settings.safeguard:
-            proposal, replaced = guard(proposal, move, residual, change, unit, iteration, mixer.damping)
+            radius = region(unit, iteration, longest)
+            proposal, replaced = guard(proposal, move, residual, change, radius, mixer.damping)
             guarded |= replaced
         move = proposal
         del change  # not to be held through the next model calls

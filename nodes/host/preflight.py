@@ -6,7 +6,7 @@ from typing import Any
 
 from ...sampling.operators import Branch, Step
 from ...sampling.plan import extra_calls, plan
-from ...sampling.settings import Settings
+from ...sampling.settings import Settings, Unconditional
 from . import conds, guiders, models
 from .options import Options, foreign_caches, guided_branches_are_raw
 from .reference import Reference, choose
@@ -50,7 +50,8 @@ def preflight(
     active = {i: [conds.active(s.conds, script.sigmas[i]) for s in reference.sources.values()] for i in in_range}
     live = {i for i in in_range if all(map(any, active[i]))}
     switches = {i for i in live if active[i] != active.get(i - 1)}
-    steps = plan(settings, coordinates, schedule, live.__contains__, script.sigmas, switches)
+    embedded = reference.kind is Unconditional.ZERO_GUIDANCE
+    steps = plan(settings, coordinates, schedule, live.__contains__, script.sigmas, switches, embedded)
     notes = []
     if live != in_range:
         notes.append(f"Skipped {len(in_range - live)} of the steps: the positive or the negative is not active there.")

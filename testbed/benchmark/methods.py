@@ -52,6 +52,7 @@ class Projected:
             Coordinates.FLOW,
             sigmas,
             lambda i: settings.start_percent <= i / self.steps < settings.end_percent,
+            embedded=network.distilled,
         )
         project, advance = projector(settings), stepper(self.sampler)
         for index, (sigma, following) in enumerate(pairwise(sigmas)):

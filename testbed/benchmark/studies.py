@@ -95,9 +95,7 @@ def sweep(**rest: Any) -> Rows:
 
 
 def guarded(*counts: int) -> dict[str, Method]:
-    return {PLAIN: HEADLINE[PLAIN]} | {
-        f"{mode.value}, K={count}": fast(mode=mode, iterations=count) for mode in Mode for count in counts
-    }
+    return {f"{mode.value}, K={count}": fast(mode=mode, iterations=count) for mode in Mode for count in counts}
 
 
 def ablations() -> dict[str, Method]:
@@ -133,21 +131,22 @@ def studies() -> list[Study]:
     equal_calls: dict[str, Method] = {"CFG, 52 steps of euler": Plain(52)}
     distilled = fidelity() | equal_calls | headline(RECIPE)
     other_samplers = fidelity(sampler="dpmpp_2m") | fidelity(sampler="euler_ancestral") | fidelity(10)
-    in_bf16 = at(CFG, fidelity(), precision="bf16") + at(7.0, guarded(5), precision="bf16")
+    in_bf16 = at(CFG, fidelity(), precision="bf16") + at(7.0, headline(PLAIN) | guarded(5), precision="bf16")
     return [
         Study("Each at its tuned cfg", tuned(*HEADLINE, images=2048) + at(2.0, headline(PLAIN), images=2048)),
         Study("All at one cfg", at(CFG, fidelity() | headline(PLAIN, SINGLE), images=2048)),
         Study("Rivals at equal calls", tuned(*HEADLINE, *RIVALS)),
         Study("Other samplers and fewer steps", at(CFG, other_samplers)),
         Study("Sweep of cfg", sweep()),
-        Study("Safety", [row for cfg in (1.5, CFG, 7.0) for row in at(cfg, guarded(2, 3, 5))]),
+        Study("Safety", [row for cfg in (1.5, CFG, 7.0) for row in at(cfg, headline(PLAIN) | guarded(2, 3, 5))]),
         Study("bf16", in_bf16 + tuned(DEMO, RECIPE, precision="bf16")),
         Study("The held-out model", at(CFG, fidelity() | headline(SINGLE, DEMO, RECIPE), model=HELD_OUT)),
         Study("Sweep of cfg on the held-out model", sweep(model=HELD_OUT)),
         Study(
             "Embedded guidance",
             at(GUIDANCE, distilled | headline(SINGLE), model=STUDENT)
-            + at(1.5, {"fast, 20 steps of euler": fast()} | equal_calls, model=STUDENT),
+            + at(1.5, {"fast, 20 steps of euler": fast()} | equal_calls, model=STUDENT)
+            + at(7.0, {"CFG, 20 steps of euler": Plain(20)} | guarded(5), model=STUDENT),
         ),
         Study("The Flux miniature", at(GUIDANCE, distilled, model=FLUX)),
         Study("Ablations", at(CFG, ablations())),

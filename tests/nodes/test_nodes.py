@@ -70,9 +70,9 @@ def test_stock_inputs_keep_their_names_and_order(ours, stock):
     assert {"steps": 20, "cfg": 4.0, "sampler_name": "euler", "scheduler": "simple"}.items() <= defaults(ours).items()
 
 
-@pytest.mark.parametrize(("name", "cfg"), [("mini_sd3", 3.0), ("mini_flux", 1.0)])
-def test_on_trained_models_the_gap_falls_and_fast_follows_exact(name, cfg):
-    graph, _ = miniature(name, images=3, steps=20, cfg=cfg)
+@pytest.mark.parametrize(("name", "cfg", "images"), [("mini_sd3", 3.0, 3), ("mini_flux", 1.0, 8)])
+def test_on_trained_models_the_gap_falls_and_fast_follows_exact(name, cfg, images):
+    graph, _ = miniature(name, images=images, steps=20, cfg=cfg)
     results, reports = {}, []
     for mode in ("exact", "fast"):
         settings, _ = pack_module("nodes.projection_inputs").split({"mode": mode})

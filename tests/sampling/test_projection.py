@@ -10,6 +10,7 @@ from sampling.flow import Coordinates
 from sampling.operators import Branch, Step, residual
 from sampling.plan import SigmaRange, extra_calls, plan
 from sampling.projection import gap, projector
+from sampling.safeguard import EMBEDDED_SHARE
 from sampling.settings import Mode, Settings
 from support.graphs import randn
 from testbed.benchmark.memory import PeakMemory
@@ -43,9 +44,9 @@ class Gaussians:
         return move
 
 
-def sample(settings, x, steps=20):
+def sample(settings, x, steps=20, embedded=False):
     sigmas, project, calls = torch.linspace(1, 0, steps + 1).tolist(), projector(settings), 0
-    for index, step in plan(settings, Coordinates.FLOW, sigmas, lambda i: i < 0.667 * steps).items():
+    for index, step in plan(settings, Coordinates.FLOW, sigmas, lambda i: i < 0.667 * steps, embedded=embedded).items():
         model = Gaussians(sigmas[index])
         move, guided, _ = project(step, model, x)
         x = guided.lerp_(move.add_(x), sigmas[index + 1] / sigmas[index])
@@ -93,14 +94,43 @@ def test_fast_follows_exact_at_the_planned_cost(iterations, anderson, steps):
     assert (fast - exact).norm() < 0.25 * (plain - exact).norm()
 
 
+@dataclass
+class Distilled(Gaussians):
+    guidance: float = 1.0
+
+    def denoise(self, branch, z):
+        scale = self.guidance * (branch is Branch.COND)
+        return super().denoise(Branch.UNCOND, z).lerp_(super().denoise(Branch.COND, z), scale)
+
+
+def embedded_move(settings, guidance, length):
+    """The move as a share of the unguided step, and whether the safeguard owned up to acting."""
+    model, x = Distilled(0.8, guidance=guidance), randn(2, 64)
+    step = plan(settings, Coordinates.FLOW, [0.8, 0.8 - length], lambda i: True, embedded=True)[0]
+    move, _, outcome = projector(settings)(step, model, x)
+    return move.norm(dim=1) / ((x - model.denoise(Branch.UNCOND, x)).norm(dim=1) * length / 0.8), outcome.guarded
+
+
+@given(st.floats(3, 30), st.integers(2, 8), st.floats(0.002, 0.05), st.floats(0.3, 1), st.sampled_from(Mode))
+def test_the_safeguard_bounds_the_move_at_any_embedded_guidance(guidance, iterations, length, fraction, mode):
+    share, guarded = embedded_move(Settings(iterations, mode=mode, step_fraction=fraction), guidance, length)
+    assert torch.allclose(share, torch.tensor(EMBEDDED_SHARE), rtol=0.03) and guarded.all()
+
+
+@pytest.mark.parametrize("settings", [{"safeguard": False}, {"anderson": False}, {"iterations": 1}], ids=str)
+def test_the_paper_s_own_forms_are_not_bounded(settings, mode):
+    share, guarded = embedded_move(Settings(mode=Mode(mode), **settings), 7.0, 0.02)
+    assert (share > 2 * EMBEDDED_SHARE).all() and not guarded.any()
+
+
 @given(st.floats(0.01, 0.99), st.floats(0.001, 1))
 def test_adjoining_ranges_share_no_step(middle, sigma):
     upper, lower = SigmaRange(1.0, middle), SigmaRange(middle, 0.0)
     assert (sigma in upper) != (sigma in lower) and float(torch.tensor(middle)) in lower
 
 
-@pytest.mark.parametrize("window", [1, 3])
-def test_a_projection_never_waits_for_the_device_and_suits_a_mac(window, mode):
+@pytest.mark.parametrize(("window", "embedded"), [(1, False), (3, True)])
+def test_a_projection_never_waits_for_the_device_and_suits_a_mac(window, embedded, mode):
     class Watch(TorchDispatchMode):
         def __torch_dispatch__(self, func, types, args=(), kwargs=None):
             out = func(*args, **kwargs or {})
@@ -109,12 +139,13 @@ def test_a_projection_never_waits_for_the_device_and_suits_a_mac(window, mode):
 
     settings, x = Settings(5, mode=Mode(mode), anderson_window=window), torch.empty(2, 4, 3, 3, device="meta")
     with Watch():
-        assert sample(settings, x).is_meta  # reading a value of a meta tensor would raise
+        assert sample(settings, x, embedded=embedded).is_meta  # reading a value of a meta tensor would raise
 
 
+@pytest.mark.parametrize("embedded", [False, True])
 @pytest.mark.parametrize("window", [1, 2, 4])
-def test_memory_is_within_two_latents_per_window_plus_six(window, mode):
+def test_memory_is_within_two_latents_per_window_plus_six(window, embedded, mode):
     x = randn(1, 100_000)
     with PeakMemory() as memory:
-        sample(Settings(6, mode=Mode(mode), anderson_window=window), x)
+        sample(Settings(6, mode=Mode(mode), anderson_window=window), x, embedded=embedded)
     assert memory.peak / x.nbytes - 1 < 2 * window + 6.1  # one is the sampler's own latent

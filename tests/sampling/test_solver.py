@@ -13,7 +13,7 @@ seeds, iterations, windows = st.integers(0, 10_000), st.integers(1, 6), st.integ
 
 def solved(residual, **settings):
     """The solver on a map given by its residual, from the origin of a batch of three."""
-    return solve(Settings(**settings), residual(torch.zeros(3, 8)), residual)
+    return solve(Settings(**settings), lambda: (residual(torch.zeros(3, 8)), torch.inf), residual)
 
 
 def bent(seed, strength):
@@ -81,7 +81,7 @@ def test_the_safeguard_ignores_the_latent_s_size_and_the_step_s_length(seed, str
     def larger(z):
         return scale * residual(z[:, :8] / scale).repeat(1, 4)
 
-    moved = solve(Settings(iterations=count), larger(torch.zeros(3, 32)), larger).move
+    moved = solve(Settings(iterations=count), lambda: (larger(torch.zeros(3, 32)), torch.inf), larger).move
     assert torch.allclose(moved[:, :8] / scale, solved(residual, iterations=count).move, atol=1e-3)
 
 

@@ -7,6 +7,7 @@ has tests of its own, so there it checks placement, branches and masks.
 
 import ast
 import inspect
+import math
 from functools import cache
 
 import comfy.model_sampling
@@ -72,9 +73,10 @@ def instrumented_uni_pc(oracle, extra_args):
 class Oracle:
     """Stands where the sampler expects its model, and is the `Model` of the current step."""
 
-    def __init__(self, model, sigmas, mode, branches, covered, skip, switch):
+    def __init__(self, model, sigmas, mode, branches, covered, skip, switch, limit):
         self.model, self.inner_model, self.sigmas = model, model.inner_model, sigmas.tolist()
         self.mode, self.branches, self.covered, self.skip, self.switch = mode, branches, covered, skip, switch
+        self.limit = limit
         self.sampling = model.inner_model.inner_model.model_sampling
         self.index, self.done, self.fast, self.ready = -1, [], Fast(Settings()), None
 
@@ -96,7 +98,7 @@ class Oracle:
         if self.mode == "fast":
             restart = self.index - 1 not in self.done or self.index == self.switch
             probe = restart or len(self.done) in (3, 15)
-            move, self.ready, _ = self.fast(Step(s, k, a, Branch.UNCOND, probe, restart), self, x)
+            move, self.ready, _ = self.fast(Step(s, k, a, Branch.UNCOND, probe, restart, self.limit), self, x)
             self.done.append(self.index)
             return x + move
         for _ in range(2):
@@ -120,12 +122,12 @@ class Oracle:
         return move.mul_(self.covered).mul_(1 if self.mask is None else self.mask > 0)
 
 
-def expected(graph, mode, branches=joint, covered=1, skip=(), switch=None):
+def expected(graph, mode, branches=joint, covered=1, skip=(), switch=None, limit=math.inf):
     base = comfy.samplers.sampler_object(graph.sampler_name)
     name = base.sampler_function.__name__
 
     def sample(model, x, sigmas, extra_args, **rest):
-        oracle = Oracle(model, sigmas, mode, branches, covered, skip, switch)
+        oracle = Oracle(model, sigmas, mode, branches, covered, skip, switch, limit)
         namespace = instrumented_uni_pc(oracle, extra_args) if "unipc" in name else instrumented_k_diffusion()
         return namespace[name](oracle, x, sigmas, extra_args=extra_args, **rest)
 
