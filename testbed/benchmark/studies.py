@@ -112,7 +112,7 @@ def ablations() -> dict[str, Method]:
 
 
 def operators() -> dict[str, Method]:
-    """The paper's Figure 4."""
+    """The paper's Figure 4. It is about r, which one chunk measures well."""
     variants: dict[str, dict[str, Any]] = {
         "plain": {"anderson": False},
         "Anderson": {},
@@ -150,5 +150,5 @@ def studies() -> list[Study]:
         ),
         Study("The Flux miniature", at(GUIDANCE, distilled, model=FLUX)),
         Study("Ablations", at(CFG, ablations())),
-        Study("G against H", at(1.5, operators())),
+        Study("G against H", at(1.5, operators(), images=32)),
     ]
