@@ -46,6 +46,8 @@ def test(python: Path, hosts: list[Path], arguments: list[str]) -> int:
         # Not `python -m pytest`, which would put the pack's `nodes` ahead of ComfyUI's.
         command: list[Path | str] = [python.with_name("pytest"), "-q", "-p", "no:cacheprovider", *arguments]
         environment = os.environ | {HOST_VARIABLE: str(host), "OMP_NUM_THREADS": "1"}
+        # Without kept bytecode, every server that a test starts would compile PyTorch and ComfyUI again.
+        environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
         done = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         print(f"\n== {host.name} ==\n{done.stdout.decode(errors='replace')}", flush=True)
         return done.returncode
