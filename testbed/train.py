@@ -35,7 +35,7 @@ def flow_lessons(miscaptioned: float = 0.0) -> Iterator[Lesson]:
 
 def distilled_lessons() -> Iterator[Lesson]:
     """The teacher's CFG output for guidance in [0, 6]. Each answer is taught three times, at fresh guidance."""
-    frozen, source = teacher().requires_grad_(False), examples()
+    frozen, source = miniatures.load("mini_sd3"), examples()
     while True:
         pool = []
         for _, (x, sigma, _, ids) in zip(range(50), source, strict=False):

@@ -1,7 +1,7 @@
 """A miniature with its prompts, as the denoisers that samplers ask for. It counts its calls."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import torch
@@ -33,12 +33,18 @@ class Network:
     ids: Tensor
     distilled: bool  # guidance is an input of the network, as in Flux-dev
     calls: int = 0
+    answers: dict[tuple[float, float, int], Tensor] = field(default_factory=dict)  # measuring the gap asks many again
 
     def velocity(self, x: Tensor, sigma: float, scale: float) -> Tensor:
         """Noise minus image at a guidance scale. Scale 0 is the unconditional branch and 1 the conditional one."""
         if not self.distilled and scale not in (0, 1):
             return torch.lerp(self.velocity(x, sigma, 0), self.velocity(x, sigma, 1), scale)
         self.calls += 1
+        if (question := (sigma, scale, hash(x.numpy().tobytes()))) not in self.answers:
+            self.answers[question] = self.evaluate(x, sigma, scale)
+        return self.answers[question]
+
+    def evaluate(self, x: Tensor, sigma: float, scale: float) -> Tensor:
         ones = torch.ones(len(x))
         if self.distilled:
             return self.forward(x, sigma * ones, *prompts.encode(self.ids), scale * ones)

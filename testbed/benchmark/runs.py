@@ -21,7 +21,6 @@ from .methods import Method, Moves, Projected
 from .network import AtLevel, Network, compiled
 
 CHUNK = 32
-GAP_EVERY = 8  # the gap costs four calls a step and varies little, so one chunk in this many measures it
 TUNING_SEEDS, REPORT_SEEDS = 1_000_000, 2_000_000
 FOLDER = CACHE / "benchmark"
 
@@ -29,9 +28,11 @@ FOLDER = CACHE / "benchmark"
 @cache
 def fingerprint(model: str, projected: bool) -> str:
     """Of the weights and the code that make a run's images, so that a change to either is sampled afresh."""
-    code = [HERE / "benchmark" / f"{name}.py" for name in ("methods", "rivals", "steppers", "network", "judge")]
-    code += sorted((ROOT / "sampling").glob("*.py")) if projected else []
-    return hashlib.sha256(b"".join(map(Path.read_bytes, [WEIGHTS / f"{model}.safetensors", *code]))).hexdigest()
+    files = [WEIGHTS / f"{name}.safetensors" for name in (model, "codec")]
+    files += [HERE / f"{name}.py" for name in ("codec", "miniatures", "networks", "precision", "prompts", "shapes")]
+    files += [HERE / f"benchmark/{name}.py" for name in ("judge", "methods", "network", "rivals", "runs", "steppers")]
+    files += sorted((ROOT / "sampling").glob("*.py")) if projected else []
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,18 @@ class Run:
     model: str = "mini_sd3"
     precision: str = "fp32"
     seeds: int = REPORT_SEEDS
+    gap_every: int = 8  # the gap costs up to four calls a step, so one chunk in this many measures it
+
+    def measures_gap(self, chunk: int) -> bool:
+        return isinstance(self.method, Projected) and self.seeds == REPORT_SEEDS and chunk % self.gap_every == 0
 
     def files(self) -> list[Path]:
         """Runs that differ only in size share their first chunks."""
         key = repr((self.method, float(self.cfg), self.model, self.precision, self.seeds))
         key += fingerprint(self.model, isinstance(self.method, Projected))
         stem = hashlib.sha256(key.encode()).hexdigest()[:16]
-        return [FOLDER / f"{stem}-{chunk}.safetensors" for chunk in range(self.images // CHUNK)]
+        chunks = range(self.images // CHUNK)
+        return [FOLDER / f"{stem}-{chunk}{'r' * self.measures_gap(chunk)}.safetensors" for chunk in chunks]
 
     def load(self) -> dict[str, Tensor]:
         chunks = [load_file(file) for file in self.files()]
@@ -62,7 +68,7 @@ def sample_chunk(job: tuple[Run, int]) -> None:
     torch.manual_seed(run.seeds + chunk)
     ids, noise = shapes.scenes(2 * CHUNK)[1][:CHUNK], torch.randn(CHUNK, 16, 16, 16)
     network = Network(forward, ids, distilled=run.model in miniatures.DISTILLED)
-    network.velocity(noise, 1.0, 0)  # compiles, outside the timing
+    network.velocity(-noise, 1.0, 0)  # compiles, outside the timing
     network.calls, start = 0, time.process_time()
     moves: Moves = []
     latents = run.method(network, noise, run.cfg, moves)
@@ -76,7 +82,7 @@ def sample_chunk(job: tuple[Run, int]) -> None:
         "burnt": judge.burnt(images),
         "features": judge.features(images),
     }
-    if moves and chunk % GAP_EVERY == 0 and run.seeds == REPORT_SEEDS:
+    if run.measures_gap(chunk):
         levels = [(AtLevel(network, sigma, run.cfg), before, after) for sigma, before, after in moves]
         result["r"] = torch.stack(
             [gap(model, after) / gap(model, before) - 1 for model, before, after in levels], dim=1

@@ -21,6 +21,11 @@ def share(flags: Tensor) -> Tensor:
     return 100 * flags.float()[resamples(len(flags), 2000)].mean(dim=1)
 
 
+def gap_change(run: Run) -> Tensor:
+    """The paper's r in percent, averaged over steps."""
+    return share(run.load()["r"].mean(dim=1))
+
+
 def off(fast: Run, exact: Run, plain: Run) -> Tensor:
     """The median distance of fast's final latent from exact's, where plain CFG's is 1."""
     a, b, c = (run.load()["latents"].float() for run in (fast, exact, plain))

@@ -80,14 +80,13 @@ def headline(*names: str) -> dict[str, Method]:
     return {name: HEADLINE[name] for name in names}
 
 
+def named(**methods: Plain | Projected) -> dict[str, Method]:
+    return {f"{name}, {method.steps} steps of {method.sampler}": method for name, method in methods.items()}
+
+
 def fidelity(steps: int = 20, sampler: str = "euler") -> dict[str, Method]:
     """The three runs that Off needs."""
-    setting = f"{steps} steps of {sampler}"
-    return {
-        f"fast, {setting}": fast(steps, sampler),
-        f"exact, {setting}": exact(steps, sampler=sampler),
-        f"CFG, {setting}": Plain(steps, sampler),
-    }
+    return named(fast=fast(steps, sampler), exact=exact(steps, sampler=sampler), CFG=Plain(steps, sampler))
 
 
 def sweep(**rest: Any) -> Rows:
@@ -112,7 +111,7 @@ def ablations() -> dict[str, Method]:
 
 
 def operators() -> dict[str, Method]:
-    """The paper's Figure 4. It is about r, which one chunk measures well."""
+    """The paper's Figure 4."""
     variants: dict[str, dict[str, Any]] = {
         "plain": {"anderson": False},
         "Anderson": {},
@@ -126,29 +125,50 @@ def operators() -> dict[str, Method]:
     }
 
 
+def safety(scales: tuple[float, ...], plain: dict[str, Method], *counts: int, **rest: Any) -> Rows:
+    return [row for cfg in scales for row in at(cfg, plain | guarded(*counts), **rest)]
+
+
 def studies() -> list[Study]:
     """Needs the tuning runs."""
-    equal_calls: dict[str, Method] = {"CFG, 52 steps of euler": Plain(52)}
-    distilled = fidelity() | equal_calls | headline(RECIPE)
+    equal_calls, equal_steps = named(CFG=Plain(52)), named(CFG=Plain(20))
     other_samplers = fidelity(sampler="dpmpp_2m") | fidelity(sampler="euler_ancestral") | fidelity(10)
-    in_bf16 = at(CFG, fidelity(), precision="bf16") + at(7.0, headline(PLAIN) | guarded(5), precision="bf16")
     return [
         Study("Each at its tuned cfg", tuned(*HEADLINE, images=2048) + at(2.0, headline(PLAIN), images=2048)),
-        Study("All at one cfg", at(CFG, fidelity() | headline(PLAIN, SINGLE), images=2048)),
+        Study(
+            "All at one cfg",
+            at(CFG, fidelity(), images=2048, gap_every=4) + at(CFG, headline(PLAIN, SINGLE), images=2048),
+        ),
         Study("Rivals at equal calls", tuned(*HEADLINE, *RIVALS)),
-        Study("Other samplers and fewer steps", at(CFG, other_samplers)),
+        Study("Other samplers and fewer steps", at(CFG, other_samplers, gap_every=1)),
         Study("Sweep of cfg", sweep()),
-        Study("Safety", [row for cfg in (1.5, CFG, 7.0) for row in at(cfg, headline(PLAIN) | guarded(2, 3, 5))]),
-        Study("bf16", in_bf16 + tuned(DEMO, RECIPE, precision="bf16")),
-        Study("The held-out model", at(CFG, fidelity() | headline(SINGLE, DEMO, RECIPE), model=HELD_OUT)),
+        Study("Safety", safety((1.5, CFG, 7.0), headline(PLAIN), 2, 3, 5)),
+        Study(
+            "bf16",
+            at(CFG, fidelity(), precision="bf16", gap_every=1)
+            + safety((7.0,), headline(PLAIN), 5, precision="bf16")
+            + tuned(DEMO, RECIPE, precision="bf16"),
+        ),
+        Study(
+            "The held-out model",
+            at(CFG, fidelity(), model=HELD_OUT, gap_every=1) + at(CFG, headline(SINGLE, DEMO, RECIPE), model=HELD_OUT),
+        ),
         Study("Sweep of cfg on the held-out model", sweep(model=HELD_OUT)),
         Study(
             "Embedded guidance",
-            at(GUIDANCE, distilled | headline(SINGLE), model=STUDENT)
-            + at(1.5, {"fast, 20 steps of euler": fast()} | equal_calls, model=STUDENT)
-            + at(7.0, {"CFG, 20 steps of euler": Plain(20)} | guarded(5), model=STUDENT),
+            at(GUIDANCE, fidelity(), model=STUDENT, gap_every=1)
+            + at(GUIDANCE, equal_calls | headline(RECIPE, SINGLE), model=STUDENT)
+            + at(1.5, headline(DEFAULT) | equal_calls, model=STUDENT),
         ),
-        Study("The Flux miniature", at(GUIDANCE, distilled, model=FLUX)),
+        Study(
+            "The Flux miniature",
+            at(GUIDANCE, fidelity(), model=FLUX, gap_every=1)
+            + at(GUIDANCE, equal_calls | headline(RECIPE), model=FLUX),
+        ),
+        Study(
+            "Safety with embedded guidance",
+            safety((1.5, GUIDANCE), equal_steps, 5, model=STUDENT) + safety((7.0,), equal_steps, 3, 5, model=STUDENT),
+        ),
         Study("Ablations", at(CFG, ablations())),
-        Study("G against H", at(1.5, operators(), images=32)),
+        Study("G against H", at(1.5, operators(), gap_every=1)),
     ]

@@ -24,27 +24,30 @@ def hardware() -> str:
 
 def markdown(rows: Sequence[dict[str, str]]) -> str:
     """Columns that are empty throughout are left out."""
-    names = [name for name in rows[0] if any(row[name] for row in rows)]
-    lines = [names, ["---"] * len(names), *([row[name] for name in names] for row in rows)]
+    names = [name for name in max(rows, key=len) if any(row.get(name) for row in rows)]
+    lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def distance_from_exact(run: Run, study: Study) -> str:
+def beside_exact(run: Run, study: Study) -> dict[str, str]:
+    """Filled for a fast run whose study also has its exact and plain twins."""
     method, runs = run.method, [other for _, other in study.rows]
-    if not isinstance(method, Projected) or method.settings.mode is Mode.EXACT:
-        return ""
-    exact = replace(run, method=replace(method, settings=replace(method.settings, mode=Mode.EXACT)))
-    plain = replace(run, method=Plain(method.steps, method.sampler))
-    return interval(statistics.off(run, exact, plain), ".2f") if exact in runs and plain in runs else ""
+    if isinstance(method, Projected) and method.settings.mode is Mode.FAST:
+        exact = replace(run, method=replace(method, settings=replace(method.settings, mode=Mode.EXACT)))
+        plain = replace(run, method=Plain(method.steps, method.sampler))
+        if exact in runs and plain in runs:
+            return {
+                "Off": interval(statistics.off(run, exact, plain), ".2f"),
+                "r less exact's": interval(statistics.gap_change(run) - statistics.gap_change(exact), "+.2f"),
+            }
+    return {}
 
 
 def row(name: str, run: Run, study: Study) -> dict[str, str]:
     data, first = run.load(), study.rows[0][1]
     calls, seconds = data["cost"].median(dim=0).values.tolist()
     cells = {"Method": name, "cfg": f"{run.cfg:g}", "Calls": f"{calls:.0f}", "Seconds": f"{seconds:.3f}"}
-    cells["r, %"] = interval(statistics.share(data["r"].mean(dim=1)), "+.2f") if "r" in data else ""
-    if run.images < 512:
-        return cells
+    cells["r, %"] = interval(statistics.gap_change(run), "+.2f") if "r" in data else ""
     right, frechet = statistics.share(data["right"]), statistics.frechet(run)
     by_kind = (100 * data["right"][data["kind"] == index].float().mean() for index in range(len(judge.KINDS)))
     return cells | {
@@ -54,7 +57,7 @@ def row(name: str, run: Run, study: Study) -> dict[str, str]:
         "FD": interval(frechet, ".2f"),
         "FD change": "" if run == first else interval(frechet - statistics.frechet(first), "+.2f"),
         "Burnt, %": f"{100 * data['burnt'].float().mean():.1f}",
-        "Off": distance_from_exact(run, study),
+        **beside_exact(run, study),
     }
 
 
