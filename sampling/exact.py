@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from .operators import Model, Step, first_residual, residual
+from .operators import Model, Step, opening, residual
 from .outcome import Outcome, settle
 from .settings import Settings
 from .solver import solve
@@ -14,6 +14,6 @@ class Exact:
 
     def __call__(self, step: Step, model: Model, x: Tensor) -> tuple[Tensor, Tensor, Outcome]:
         """The projection's move, and the guided prediction for x + move."""
-        solution = solve(self.settings, lambda: first_residual(step, model, x), lambda m: residual(step, model, x + m))
+        solution = solve(self.settings, lambda: opening(step, model, x), lambda m: residual(step, model, x + m))
         move, outcome = settle(solution)
         return move, model.guide(x + move), outcome

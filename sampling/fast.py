@@ -11,72 +11,78 @@ import math
 import torch
 from torch import Tensor
 
-from .operators import Model, Step, first_half, first_residual, longest_move, second_half
+from .operators import Model, Opening, Step, first_half, opening
 from .outcome import Outcome, settle
 from .safeguard import held_back
 from .settings import Settings
 from .solver import Solution, solve
 from .vectors import dot, norm
 
+# The constants are tuned on the SD3 miniature, so that the gap shrinks no less than in exact mode.
 LEAD = 0.8  # share of the predicted move at which to evaluate: between the iterates' mean and the guided step's 1
 TREND = 0.5  # share of the residual's last change that is expected to repeat
-# Exact iterates centre nearer to x than z does, so the move recalls a residual from further back. Both constants are
-# tuned on the SD3 miniature, so that the gap shrinks no less than in exact mode.
-PROBE_RECALL = 0.7  # the share given to a probe's residual at x
+PROBE_RECALL = 0.7  # the share of the move's direction that a probe's residual at x gives
 STEP_LENGTH = 4.0  # how many residuals behind x the previous step's residual is taken to lie
 
 
 class Fast:
     """Holds one run's history."""
 
+    top_speed: Tensor  # the last step's longest move, as a velocity
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.history: list[Tensor] = []  # the last two residuals as velocities, newest first
-        self.top_speed: Tensor | float = math.inf  # the last step's longest move, as a velocity
 
     def __call__(self, step: Step, model: Model, x: Tensor) -> tuple[Tensor, Tensor, Outcome]:
         """The projection's move, and the guided prediction for x + move."""
-        stride = step.reach * step.scale
-        if step.restart:
-            self.history.clear()
-            self.calibrate(torch.zeros_like(norm(x)), torch.zeros_like(norm(x)))
-        if step.probe:
-            expected, longest = first_residual(step, model, x)
-            expected.masked_fill_(~norm(expected).isfinite(), 0.0)
-        else:
-            expected = model.confine(torch.lerp(self.history[-1], self.history[0], 1 + TREND).mul_(stride))
-            longest = self.top_speed * stride
-        del self.history[1:]
-
-        lead = LEAD * self.length_within(longest, norm(expected))
-        z = torch.addcmul(x, lead, expected)
-        guided, denoised = model.guide_and_denoise(step.first, z)
-        found = first_half(step, model, z, denoised)
-        del denoised  # latents are large, so each goes as soon as it can
-        longest = longest_move(step, found)
-        self.top_speed = longest / stride
-        second_half(step, model, z, found)
+        expected = self.predict(step, model, x)
+        lead = LEAD * self.length_within(expected.longest, expected.unit)
+        z = torch.addcmul(x, lead, expected.residual)
+        guided, half = model.guide_and_denoise(step.first, z)
+        half = first_half(step, model, z, half)  # latents are large, so each goes as soon as it can
+        found = opening(step, model, z, half)
         del z
-        if isinstance(longest, Tensor):
-            longest = held_back(longest, expected, found)
         if step.probe:
-            self.measure(expected, (found - expected) / lead)
-
-        # The residual at x, were the operator linear between there and z.
-        start = torch.addcmul(found, (self.slope * lead).clamp(-1, 0.5), expected, value=-1)
-        # Its stiffest parts, which do most to close the gap, have decayed by z. An earlier residual still has them.
-        if step.probe:
-            start.lerp_(expected, PROBE_RECALL)
-        else:
-            start.lerp_(torch.mul(self.history[0], stride, out=expected), lead.abs() / (lead.abs() + STEP_LENGTH))
-        model.confine(start)
-        unit = norm(start) * (norm(found) > 0)
-        length = self.length_within(longest, unit)
-        move, outcome = settle(Solution(start.mul_(length), unit, self.guarded | (length < self.length)))
-        self.history.insert(0, found.div_(stride).masked_fill_(outcome.dropped, 0.0))
+            self.measure(expected.residual, (found.residual - expected.residual) / self.full_lead)
+        move, outcome = settle(self.correct(step, model, expected, found, lead))
+        self.history.insert(0, found.residual.div_(step.stride).masked_fill_(outcome.dropped, 0.0))
+        self.top_speed = found.longest / step.stride
         return move, guided, outcome
 
-    def length_within(self, longest: Tensor | float, unit: Tensor) -> Tensor:
+    def predict(self, step: Step, model: Model, x: Tensor) -> Opening:
+        """The residual at x: measured on a probe step, else extrapolated from the two steps before."""
+        if step.probe:
+            residual, unit, longest = opening(step, model, x)
+            residual.masked_fill_(~unit.isfinite(), 0.0)
+            unit = unit.nan_to_num(0, 0)
+        else:
+            residual = model.confine(torch.lerp(self.history[-1], self.history[0], 1 + TREND).mul_(step.stride))
+            unit, longest = norm(residual), self.top_speed * step.stride
+        del self.history[1:]
+        if step.restart:
+            self.history.clear()
+            self.calibrate(torch.zeros_like(unit), torch.zeros_like(unit))
+        return Opening(residual, unit, longest)
+
+    def correct(self, step: Step, model: Model, expected: Opening, found: Opening, lead: Tensor) -> Solution:
+        """The move, from the residual `found` at `lead` expected residuals from x. It overwrites the expected one."""
+        # The stiffest parts, which do most to close the gap, have decayed by there. An earlier residual still has them,
+        # but counts only as far as it points the same way: fresh noise or a long step makes it stale.
+        if step.probe:
+            direction = expected.residual.lerp_(found.residual, 1 - PROBE_RECALL)
+        else:
+            earlier = torch.mul(self.history[0], step.stride, out=expected.residual)
+            cosine = (dot(earlier, found.residual) / norm(earlier) / found.unit).nan_to_num(0, 0, 0).clamp(min=0)
+            recall = cosine**2 * self.full_lead.abs() / (self.full_lead.abs() + STEP_LENGTH)
+            direction = earlier.lerp_(found.residual, 1 - recall)
+        model.confine(direction)
+        # The norm at x is the mean of the prediction and of the finding with its decay undone.
+        unit = (found.unit + (1 - (self.slope * lead).clamp(-1, 0.5)) * expected.unit) / 2 * (found.unit > 0)
+        length = self.length_within(held_back(found.longest, expected.unit, found.unit), unit)
+        return Solution(direction.mul_(length * unit / norm(direction)), unit, self.guarded | (length < self.length))
+
+    def length_within(self, longest: Tensor, unit: Tensor) -> Tensor:
         """The number of residuals to move, where each has the norm `unit`."""
         return self.length.clamp(max=(longest / unit).nan_to_num(0.0))
 
@@ -91,7 +97,10 @@ class Fast:
         """Run the solver in the plane of the residual and its change, where the first residual is (1, 0)."""
         slope = torch.stack([along.flatten(), across.flatten()], dim=1)
         first = torch.eye(1, 2, device=slope.device).expand_as(slope)
-        solution = solve(self.settings, lambda: (first, math.inf), lambda m: torch.addcmul(first, m[:, :1], slope))
+        start = Opening(first, first[:, :1], first[:, :1] * math.inf)
+        solution = solve(self.settings, lambda: start, lambda m: torch.addcmul(first, m[:, :1], slope))
         self.slope = along
         self.length = solution.move[:, 0].reshape_as(along).nan_to_num(0, 0, 0)
+        # The safeguard cuts the lead where the operator is steepest, so the residual decays as over an uncut one.
+        self.full_lead = LEAD * self.length
         self.guarded = solution.guarded.reshape_as(along)

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from enum import Enum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
+from .safeguard import longest_move
 from .vectors import norm
 
 
@@ -27,13 +28,26 @@ class Step:
     reach: float  # a
     first: Branch  # UNCOND makes the operator G, COND makes it H
     probe: bool  # whether fast mode measures the operator afresh here
-    restart: bool = False  # earlier residuals say nothing of this step's: there is a break, or the prompts change
-    limit: float = math.inf  # the safeguard's bound on the whole move, in first halves
+    restart: bool  # earlier residuals say nothing of this step's: there is a break, or the prompts change
+    limit: float = math.inf  # what the safeguard measures the whole move against, in first halves
+
+    @property
+    def stride(self) -> float:
+        """The reach in the sampler's coordinates. A residual divided by it is a velocity."""
+        return self.reach * self.scale
 
     @property
     def ratio(self) -> float:
         """r = a / s, negated for H."""
         return self.reach / self.level * (1 if self.first is Branch.UNCOND else -1)
+
+
+class Opening(NamedTuple):
+    """What a projection starts from."""
+
+    residual: Tensor
+    unit: Tensor  # per item, its norm
+    longest: Tensor  # per item, the norm of the longest move allowed
 
 
 class Model(Protocol):
@@ -64,18 +78,15 @@ def second_half(step: Step, model: Model, z: Tensor, out: Tensor) -> Tensor:
     return model.confine(out.sub_(back, alpha=step.ratio))
 
 
-def longest_move(step: Step, half: Tensor) -> Tensor | float:
-    """The step's limit as a norm, from the operator's first half."""
-    return step.limit * norm(half) if math.isfinite(step.limit) else step.limit
-
-
-def first_residual(step: Step, model: Model, z: Tensor) -> tuple[Tensor, Tensor | float]:
-    """The residual at z, and the longest move from there."""
-    half = first_half(step, model, z, model.denoise(step.first, z))
-    longest = longest_move(step, half)
-    return second_half(step, model, z, half), longest
-
-
 def residual(step: Step, model: Model, z: Tensor) -> Tensor:
     """G(z) - z, where y = z + r (z - k D_u(z)) and G(z) = y - r (y - k D_c(y)). H swaps the branches and negates r."""
-    return first_residual(step, model, z)[0]
+    return second_half(step, model, z, first_half(step, model, z, model.denoise(step.first, z)))
+
+
+def opening(step: Step, model: Model, z: Tensor, half: Tensor | None = None) -> Opening:
+    """The residual at z, with what the safeguard allows from there. `half` is the first half, if that is known."""
+    if half is None:
+        half = first_half(step, model, z, model.denoise(step.first, z))
+    half_size = norm(half)
+    size = norm(found := second_half(step, model, z, half))
+    return Opening(found, size, longest_move(step.limit, half_size, size))

@@ -15,28 +15,36 @@ from .vectors import dot, norm
 
 SLACK = 1.0  # first residuals by which k Anderson iterations may outrun k plain ones
 MIN_CHANGE = 0.25  # a secant is believed once the residual has changed by this share of itself
-EMBEDDED_SHARE = 0.4  # of the sampler's own step, that a projection with embedded guidance may move
+LEAST, MOST = 0.1, 0.4  # of the unguided step, that a projection with embedded guidance is allowed to move
 
 
 def limit(settings: Settings, embedded: bool) -> float:
-    """A bound on the whole move, in first halves of the operator.
+    """The unguided step in first halves of the operator, or infinity where that step does not bound the move.
 
     With a negative, the residual does not depend on cfg. With embedded guidance it grows in proportion to the
     guidance, so a region that is counted in residuals would grow too.
     """
     guarding = settings.anderson and settings.safeguard and settings.iterations > 1
-    return EMBEDDED_SHARE / settings.step_fraction if embedded and guarding else math.inf
+    return 1 / settings.step_fraction if embedded and guarding else math.inf
 
 
-def region(unit: Tensor, iteration: int, longest: Tensor | float) -> Tensor:
-    """Its radius after so many iterations. `unit` is the first residual's norm."""
-    return ((iteration + SLACK) * unit).clamp(max=longest)
+def longest_move(limit: float, half: Tensor, residual: Tensor) -> Tensor:
+    """What the guidance's own push leaves of the unguided step, from the norms of a first half and its residual.
+
+    To first order the residual is to the first half as that push is to the step.
+    """
+    return (limit * (half - residual).clamp(LEAST * half, MOST * half)).nan_to_num(math.inf, math.inf)
 
 
 def held_back(longest: Tensor, expected: Tensor, found: Tensor) -> Tensor:
-    """`longest`, cut to one `expected` residual where the residual `found` further along it has clearly grown."""
-    size = norm(expected)
-    return torch.where(dot(found, expected) > (1 + MIN_CHANGE) * size**2, longest.minimum(size), longest)
+    """A finite `longest`, cut to one `expected` residual where the norm `found` further on has clearly grown."""
+    grown = longest.isfinite() & (found > (1 + MIN_CHANGE) * expected)
+    return torch.where(grown, longest.minimum(expected), longest)
+
+
+def region(unit: Tensor, iteration: int, longest: Tensor) -> Tensor:
+    """Its radius after so many iterations. `unit` is the first residual's norm."""
+    return ((iteration + SLACK) * unit).clamp(max=longest)
 
 
 def guard(

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from .anderson import Anderson
+from .operators import Opening
 from .safeguard import guard, region
 from .settings import Settings
-from .vectors import norm
 
 
 class Solution(NamedTuple):
@@ -18,16 +18,12 @@ class Solution(NamedTuple):
     guarded: Tensor  # per item, whether the safeguard replaced a step
 
 
-def solve(
-    settings: Settings, start: Callable[[], tuple[Tensor, Tensor | float]], residual_at: Callable[[Tensor], Tensor]
-) -> Solution:
-    """`start()` is the residual at z_0 with the longest move allowed. `residual_at(m)` is the residual at z_0 + m."""
-    move, longest = start()
-    unit = norm(move)
+def solve(settings: Settings, start: Callable[[], Opening], residual_at: Callable[[Tensor], Tensor]) -> Solution:
+    """`start()` evaluates the operator at z_0, and `residual_at(m)` at z_0 + m."""
+    move, unit, longest = start()
     guarded = torch.zeros_like(unit, dtype=torch.bool)
     mixer = Anderson(settings, move) if settings.anderson else None
-    if isinstance(longest, Tensor):
-        move = move * (longest / unit).clamp(max=1)
+    move = move * (longest / unit).clamp(max=1)
     for iteration in range(2, settings.iterations + 1):
         residual = residual_at(move)
         if mixer is None:

@@ -1,3 +1,4 @@
+import math
 from dataclasses import dataclass
 
 import pytest
@@ -10,12 +11,13 @@ from sampling.flow import Coordinates
 from sampling.operators import Branch, Step, residual
 from sampling.plan import SigmaRange, extra_calls, plan
 from sampling.projection import gap, projector
-from sampling.safeguard import EMBEDDED_SHARE
+from sampling.safeguard import LEAST, MOST
 from sampling.settings import Mode, Settings
 from support.graphs import randn
 from testbed.benchmark.memory import PeakMemory
 
 firsts = st.sampled_from(Branch)
+guidances = st.floats(0.2, 1) | st.floats(1, 30)
 
 
 @dataclass
@@ -25,10 +27,11 @@ class Gaussians:
     level: float
     scale: float = 1.0
     calls: int = 0
+    mean: torch.Tensor | float = 1.0
 
     def denoise(self, branch, z):
         self.calls += 1
-        mean, variance = (1.0, 0.25) if branch is Branch.COND else (0.0, 2.0)
+        mean, variance = (self.mean, 0.25) if branch is Branch.COND else (0.0, 2.0)
         t = 1 - self.level
         gain = t * variance / (t**2 * variance + self.level**2)
         return z.mul(gain / self.scale).add_(mean * (1 - gain * t))
@@ -67,7 +70,7 @@ def test_the_operators_are_the_paper_s_in_its_own_velocities(level, reach, first
         wanted = (y := x - reach * velocity(Branch.UNCOND, x)) + reach * velocity(Branch.COND, y)
     else:
         wanted = (y := x + reach * velocity(Branch.COND, x)) - reach * velocity(Branch.UNCOND, y)
-    assert torch.allclose(x + residual(Step(level, 1.0, reach, first, False), model, x), wanted)
+    assert torch.allclose(x + residual(Step(level, 1.0, reach, first, False, False), model, x), wanted)
 
 
 @given(st.floats(0.2, 80), st.floats(0.5, 0.99), st.sampled_from(Mode))
@@ -94,6 +97,22 @@ def test_fast_follows_exact_at_the_planned_cost(iterations, anderson, steps):
     assert (fast - exact).norm() < 0.25 * (plain - exact).norm()
 
 
+def second_fast_move(first, second, embedded=False):
+    """Fast's move where the model changes after one step, with the true residual there."""
+    x, project = randn(2, 64), projector(Settings())
+    steps = plan(Settings(), Coordinates.FLOW, [0.8, 0.798, 0.796], lambda i: True, embedded=embedded)
+    project(steps[0], first, x)
+    return project(steps[1], second, x)[0], residual(steps[1], second, x)
+
+
+@given(st.floats(90, 180))
+def test_fast_does_not_follow_a_residual_that_has_gone_stale(degrees):
+    old, across = 100 * torch.eye(2, 64)
+    new = math.cos(math.radians(degrees)) * old + math.sin(math.radians(degrees)) * across
+    move, true = second_fast_move(Gaussians(0.8, mean=old), Gaussians(0.8, mean=new))
+    assert (torch.cosine_similarity(move, true) > 0.999).all()
+
+
 @dataclass
 class Distilled(Gaussians):
     guidance: float = 1.0
@@ -104,23 +123,36 @@ class Distilled(Gaussians):
 
 
 def embedded_move(settings, guidance, length):
-    """The move as a share of the unguided step, and whether the safeguard owned up to acting."""
+    """The move and the guidance's own push in unguided steps, and whether the safeguard owned up to acting."""
     model, x = Distilled(0.8, guidance=guidance), randn(2, 64)
     step = plan(settings, Coordinates.FLOW, [0.8, 0.8 - length], lambda i: True, embedded=True)[0]
     move, _, outcome = projector(settings)(step, model, x)
-    return move.norm(dim=1) / ((x - model.denoise(Branch.UNCOND, x)).norm(dim=1) * length / 0.8), outcome.guarded
+    unguided = (x - model.denoise(Branch.UNCOND, x)).norm(dim=1)
+    return move.norm(dim=1) / (unguided * length / 0.8), gap(model, x) / unguided, outcome.guarded
 
 
-@given(st.floats(3, 30), st.integers(2, 8), st.floats(0.002, 0.05), st.floats(0.3, 1), st.sampled_from(Mode))
-def test_the_safeguard_bounds_the_move_at_any_embedded_guidance(guidance, iterations, length, fraction, mode):
-    share, guarded = embedded_move(Settings(iterations, mode=mode, step_fraction=fraction), guidance, length)
-    assert torch.allclose(share, torch.tensor(EMBEDDED_SHARE), rtol=0.03) and guarded.all()
+@given(guidances, st.integers(3, 8), st.floats(0.002, 0.02), st.floats(0.5, 1), st.sampled_from(Mode))
+def test_embedded_guidance_and_the_move_share_one_budget(guidance, iterations, length, fraction, mode):
+    move, push, guarded = embedded_move(Settings(iterations, mode=mode, step_fraction=fraction), guidance, length)
+    assert torch.allclose(move, (1 - push).clamp(LEAST, MOST), atol=0.03) and guarded.all()
+
+
+def test_weak_embedded_guidance_keeps_the_whole_move(mode):
+    move, push, _ = embedded_move(Settings(mode=Mode(mode)), 0.05, 0.0002)
+    assert torch.allclose(move, 2 * push, rtol=0.03)  # four residuals of half a step each
+
+
+@pytest.mark.parametrize(("growth", "residuals"), [(1.0, 4.0), (2.0, 0.5)])
+def test_fast_holds_back_where_the_embedded_gap_has_jumped(growth, residuals):
+    before, after = (Distilled(0.8, guidance=value) for value in (0.05, 0.05 * growth))
+    move, true = second_fast_move(before, after, embedded=True)
+    assert torch.allclose(move.norm(dim=1) / true.norm(dim=1), torch.tensor(residuals), rtol=0.1)
 
 
 @pytest.mark.parametrize("settings", [{"safeguard": False}, {"anderson": False}, {"iterations": 1}], ids=str)
 def test_the_paper_s_own_forms_are_not_bounded(settings, mode):
-    share, guarded = embedded_move(Settings(mode=Mode(mode), **settings), 7.0, 0.02)
-    assert (share > 2 * EMBEDDED_SHARE).all() and not guarded.any()
+    move, _, guarded = embedded_move(Settings(mode=Mode(mode), **settings), 7.0, 0.02)
+    assert (move > 2 * MOST).all() and not guarded.any()
 
 
 @given(st.floats(0.01, 0.99), st.floats(0.001, 1))

@@ -3,17 +3,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sampling.anderson import least_squares
+from sampling.operators import Opening
 from sampling.safeguard import SLACK
 from sampling.settings import Settings
 from sampling.solver import solve
+from sampling.vectors import norm
 from support.graphs import randn
 
 seeds, iterations, windows = st.integers(0, 10_000), st.integers(1, 6), st.integers(1, 4)
 
 
+def unbounded(first):
+    return lambda: Opening(first, norm(first), norm(first) * torch.inf)
+
+
 def solved(residual, **settings):
     """The solver on a map given by its residual, from the origin of a batch of three."""
-    return solve(Settings(**settings), lambda: (residual(torch.zeros(3, 8)), torch.inf), residual)
+    return solve(Settings(**settings), unbounded(residual(torch.zeros(3, 8))), residual)
 
 
 def bent(seed, strength):
@@ -81,7 +87,7 @@ def test_the_safeguard_ignores_the_latent_s_size_and_the_step_s_length(seed, str
     def larger(z):
         return scale * residual(z[:, :8] / scale).repeat(1, 4)
 
-    moved = solve(Settings(iterations=count), lambda: (larger(torch.zeros(3, 32)), torch.inf), larger).move
+    moved = solve(Settings(iterations=count), unbounded(larger(torch.zeros(3, 32))), larger).move
     assert torch.allclose(moved[:, :8] / scale, solved(residual, iterations=count).move, atol=1e-3)
 
 

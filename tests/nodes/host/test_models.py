@@ -86,7 +86,7 @@ def test_embedded_guidance_is_projected_against_guidance_0(name, guider, mode, s
         built = comfy.samplers.process_conds(guider.inner_model, x, conds, x.device)["positive"]
         return comfy.samplers.calc_cond_batch(guider.inner_model, [guider.conds["positive"], built], x, sigma, options)
 
-    assert_projects(graph, mode, branches=branches, limit=0.8)
+    assert_projects(graph, mode, branches=branches, limit=2.0)
     assert "against the zero guidance" in said()[-1]
 
 
