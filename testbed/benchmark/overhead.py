@@ -16,8 +16,8 @@ from .tables import hardware, markdown
 LATENTS = {
     "Miniature": ((1, 16, 16, 16), 15),
     "SD3.5 1024x1024": ((1, 16, 128, 128), 7),
-    "Flux 2048x2048": ((1, 16, 256, 256), 3),
-    "Wan 720p, 81 frames": ((1, 16, 21, 90, 160), 2),
+    "Flux 2048x2048": ((1, 16, 256, 256), 7),
+    "Wan 720p, 81 frames": ((1, 16, 21, 90, 160), 3),
 }  # shape and repeats
 STEPS, CALLS = 20, {"fast": 58, "exact": 124}
 INTRO = """# Overhead
