@@ -111,14 +111,14 @@ def ablations() -> dict[str, Method]:
 
 
 def operators() -> dict[str, Method]:
-    """The paper's Figure 4."""
+    """The paper's Figure 4, at 10 steps."""
     variants: dict[str, dict[str, Any]] = {
         "plain": {"anderson": False},
         "Anderson": {},
         "unlimited": {"safeguard": False},
     }
     return {
-        f"{operator.value}, {name}, K={count}": exact(operator=operator, iterations=count, **settings)
+        f"{operator.value}, {name}, K={count}": exact(10, operator=operator, iterations=count, **settings)
         for operator in (Operator.G, Operator.H)
         for name, settings in variants.items()
         for count in (2, 4)
