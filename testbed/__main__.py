@@ -20,6 +20,8 @@ MODULES = {
     "full-size": "testbed.benchmark.full_size",
     "train": "testbed.train",
 }
+# glibc then keeps freed memory, as PyTorch does on a GPU. Otherwise page faults swing a timing by a factor of two.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(10**9), "MALLOC_TRIM_THRESHOLD_": str(4 * 10**9)}
 
 
 def lint(python: Path) -> int:
@@ -75,7 +77,7 @@ def main() -> int:
         return 0
     if args.command == "test":
         return test(python, hosts, rest)
-    environment = os.environ | {HOST_VARIABLE: str(hosts[0])}
+    environment = os.environ | KEEP_MEMORY | {HOST_VARIABLE: str(hosts[0])}
     return subprocess.run([python, "-m", MODULES[args.command], *rest], cwd=ROOT, env=environment).returncode
 
 

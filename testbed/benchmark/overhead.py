@@ -29,6 +29,9 @@ are the best of several runs. "Per call" is all the time that a run takes beyond
 calls, in units of one stock step; it includes ComfyUI's own work on the added calls. "Extra latents" is the peak of
 live tensor memory beyond stock's, where the pack's bound for a window of 1 is 8.
 
+The command has glibc keep freed memory, for stock and the pack alike, as PyTorch does on a GPU. With glibc's defaults,
+page faults make identical work on the large latents vary more than twofold, and "Per call" has reached 1.2 on Wan.
+
 """
 
 
