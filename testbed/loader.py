@@ -8,12 +8,15 @@ import torch
 from comfy_api.latest import ComfyExtension, io
 from torch import Tensor
 
-from . import WEIGHTS, codec, miniatures, prompts, shapes, toy
+from . import WEIGHTS, codec, miniatures, prompts, toy
 
 
+@dataclass
 class Clip:
+    things: tuple[str, ...]
+
     def tokenize(self, text: str) -> Tensor:
-        return torch.tensor([prompts.parse(text, shapes.THINGS)])
+        return torch.tensor([prompts.parse(text, self.things)])
 
     def encode_from_tokens_scheduled(self, tokens: Tensor) -> list[Any]:
         context, pooled = prompts.encode(tokens)
@@ -23,13 +26,12 @@ class Clip:
 @dataclass
 class Vae:
     latent_format: Any
-    fitted: codec.Codec
 
     def encode(self, pixels: Tensor) -> Tensor:
-        return self.latent_format.process_out(codec.encode(self.fitted, pixels.movedim(-1, 1)))
+        return self.latent_format.process_out(codec.encode(pixels.movedim(-1, 1)))
 
     def decode(self, latent: Tensor) -> Tensor:
-        return codec.decode(self.fitted, self.latent_format.process_in(latent)).movedim(1, -1)
+        return codec.decode(self.latent_format.process_in(latent)).movedim(1, -1)
 
 
 class MiniatureLoader(io.ComfyNode):
@@ -39,7 +41,7 @@ class MiniatureLoader(io.ComfyNode):
             node_id="CFGMPMiniature",
             display_name="Load Miniature",
             category="testbed",
-            description="A 128x128 empty latent gives the 64x64 picture that the miniatures were trained on.",
+            description="Use an empty latent of 128x128, or of 96x96 for mini_digits. The picture is half as wide.",
             inputs=[io.Combo.Input("name", options=list(miniatures.STOCK))],
             outputs=[io.Model.Output(), io.Clip.Output(), io.Vae.Output()],
         )
@@ -47,7 +49,7 @@ class MiniatureLoader(io.ComfyNode):
     @classmethod
     def execute(cls, name: str) -> io.NodeOutput:
         model = comfy.sd.load_diffusion_model(str(WEIGHTS / f"{name}.safetensors"))
-        return io.NodeOutput(model, Clip(), Vae(model.model.latent_format, miniatures.load_codec()))
+        return io.NodeOutput(model, Clip(miniatures.subject(name).THINGS), Vae(model.model.latent_format))
 
 
 class ToyLoader(io.ComfyNode):

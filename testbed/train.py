@@ -2,22 +2,21 @@
 
 import argparse
 from collections.abc import Callable, Iterator
+from types import ModuleType
 
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from . import WEIGHTS, codec, miniatures, networks, prompts, shapes
-from .precision import WideProducts
+from . import WEIGHTS, codec, digits, miniatures, networks, prompts, shapes
 
 BATCH = 64
 Lesson = tuple[tuple[Tensor, ...], Tensor]  # a network's inputs and its target
 
 
-def examples() -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+def examples(subject: ModuleType) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
     """Endless batches of noisy latents, their sigmas, flow targets and prompts."""
-    fitted = miniatures.load_codec()
-    parts = [(codec.encode(fitted, images), ids) for images, ids in (shapes.scenes(BATCH) for _ in range(800))]
+    parts = [(codec.encode(images), ids) for images, ids in (subject.scenes(BATCH) for _ in range(800))]
     latents, ids = (torch.cat(part) for part in zip(*parts, strict=True))
     while True:
         pick, uniform = torch.randint(len(latents), (BATCH,)), torch.rand(BATCH)
@@ -26,16 +25,16 @@ def examples() -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
         yield latents[pick] + sigma[:, None, None, None] * target, sigma, target, ids[pick]
 
 
-def flow_lessons(miscaptioned: float = 0.0) -> Iterator[Lesson]:
+def flow_lessons(subject: ModuleType = shapes, miscaptioned: float = 0.0) -> Iterator[Lesson]:
     """A share of the scenes can carry another scene's prompt, which weakens the conditional branch."""
-    for x, sigma, target, ids in examples():
+    for x, sigma, target, ids in examples(subject):
         ids = torch.where(torch.rand(BATCH, 1) < miscaptioned, ids.roll(1, 0), ids)
         yield (x, sigma, *prompts.encode(ids * (torch.rand(BATCH, 1) > 0.15))), target
 
 
 def distilled_lessons() -> Iterator[Lesson]:
     """The teacher's CFG output for guidance in [0, 6]. Each answer is taught three times, at fresh guidance."""
-    frozen, source = miniatures.load("mini_sd3"), examples()
+    frozen, source = miniatures.load("mini_sd3"), examples(shapes)
     while True:
         pool = []
         for _, (x, sigma, _, ids) in zip(range(50), source, strict=False):
@@ -53,6 +52,7 @@ def teacher() -> nn.Module:
 RECIPES: dict[str, tuple[Callable[[], nn.Module], Callable[[], Iterator[Lesson]], float]] = {
     "mini_sd3": (miniatures.ARCHITECTURES["mini_sd3"], flow_lessons, 3e-3),
     "mini_sd3_loose": (teacher, lambda: flow_lessons(miscaptioned=0.4), 1e-3),
+    "mini_digits": (miniatures.ARCHITECTURES["mini_digits"], lambda: flow_lessons(digits), 3e-3),
     "mini_sd3_distilled": (lambda: networks.DistilledSD3(teacher()), distilled_lessons, 1e-3),
     "mini_flux": (miniatures.ARCHITECTURES["mini_flux"], distilled_lessons, 3e-3),
 }
@@ -67,13 +67,13 @@ def optimise(model: nn.Module, lessons: Iterator[Lesson], steps: int, rate: floa
     ]
     forward = torch.compile(model)
     for step, (inputs, target) in zip(range(steps), lessons, strict=False):
-        loss = (forward(*inputs) - target).square().mean()
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = (forward(*inputs) - target).square().mean()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 100, 1, 1.5 * (1 - step / steps))
-            with WideProducts():
-                optimiser.step()
+            optimiser.step()
             optimiser.zero_grad()
         if step % 50 == 0 or step == steps - 1:
             print(f"step {step}: loss {loss.item():.4f}", flush=True)
