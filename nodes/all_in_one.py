@@ -5,8 +5,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from .host import attach
-from .host.preflight import NO_STEPS
-from .host.report import Report
+from .host.report import Report, summary
 from .host.run import Job
 from .host.status import Status
 from .projection_inputs import split
@@ -15,7 +14,7 @@ from .projection_inputs import split
 def sample(stock_node: type, hidden: Any, inputs: dict[str, Any]) -> io.NodeOutput:
     (settings, stock), status = split(inputs), Status(hidden)
     reports: list[Report] = []
-    model = attach.to_model(stock["model"], Job(settings, status.tell, reports.append))
+    model = attach.to_model(stock["model"], Job(settings, reports.append))
     (latent,) = stock_node().sample(**{**stock, "model": model})
-    status.tell(reports[-1].text() if reports else NO_STEPS)  # without steps, ComfyUI starts no sampler
+    status.tell(summary(reports or [Report(settings)]))  # without steps, ComfyUI starts no sampler
     return io.NodeOutput(latent)

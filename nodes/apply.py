@@ -22,5 +22,4 @@ class CFGMPApply(io.ComfyNode):
 
     @classmethod
     def execute(cls, model: Any, **inputs: Any) -> io.NodeOutput:
-        waiting = "Not used yet: no sampler has run with this patch, or a later CFG-MP node has replaced it."
-        return io.NodeOutput(attach.to_model(model, reporting_job(split(inputs)[0], cls.hidden, waiting)))
+        return io.NodeOutput(attach.to_model(model, reporting_job(split(inputs)[0], cls.hidden)))

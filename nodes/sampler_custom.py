@@ -21,5 +21,4 @@ class CFGMPSamplerCustom(io.ComfyNode):
 
     @classmethod
     def execute(cls, sampler: Any, **inputs: Any) -> io.NodeOutput:
-        waiting = "Not used yet: this sampler has taken no step."
-        return io.NodeOutput(attach.to_sampler(sampler, reporting_job(split(inputs)[0], cls.hidden, waiting)))
+        return io.NodeOutput(attach.to_sampler(sampler, reporting_job(split(inputs)[0], cls.hidden)))

@@ -14,7 +14,7 @@ def model() -> io.Input:
 
 def sampling() -> list[io.Input]:
     """What the two stock samplers have in common after the seed."""
-    cfg = "Guidance scale. The projection adds to its effect, so start at or below your usual value. 1 for Flux-dev."
+    cfg = "Guidance scale. The projection adds to it where it leaves headroom, so a low cfg gains most. 1 for Flux-dev."
     return [
         io.Int.Input("steps", default=20, min=1, max=10000, tooltip="Sampler steps. The cost grows in proportion."),
         io.Float.Input("cfg", default=4.0, min=0.0, max=100.0, step=0.1, round=0.01, tooltip=cfg),

@@ -1,13 +1,12 @@
-"""Anderson(m, beta) mixing, the paper's Algorithm 2, with weights per batch item."""
+"""The least-squares problem of Algorithm 2, solved for each batch item."""
 
 import torch
 from torch import Tensor
 
-from .settings import Settings
 from .vectors import dot
 
 RIDGE = 1e-8  # the authors'. Being absolute it depends on the latent's size, so the safeguard does without it
-DEPENDENT = 1e-6  # a change with less than this share of its square outside the newer ones is float32 noise
+DEPENDENT = 1e-6  # a column with less than this share of its square outside the earlier ones is float32 noise
 
 
 def least_squares(columns: list[Tensor], target: Tensor, ridge: float = 0.0) -> list[Tensor]:
@@ -26,26 +25,6 @@ def least_squares(columns: list[Tensor], target: Tensor, ridge: float = 0.0) -> 
     return [row[-1] for row in rows]
 
 
-class Anderson:
-    """The history of one projection, kept as differences, so that the weights sum to one by construction."""
-
-    def __init__(self, settings: Settings, first_residual: Tensor) -> None:
-        self.window, self.damping = settings.anderson_window, settings.anderson_damping
-        self.ridge = 0.0 if settings.safeguard else RIDGE
-        self.residual, self.target = first_residual, self.damping * first_residual
-        self.residual_changes: list[Tensor] = []  # newest first
-        self.target_changes: list[Tensor] = []
-
-    def mix(self, move: Tensor, residual: Tensor) -> tuple[Tensor, Tensor]:
-        """The next iterate, and how the residual has changed. Iterates are measured from the start."""
-        self.residual_changes.insert(0, change := residual - self.residual)
-        self.residual = residual
-        target = torch.add(move, residual, alpha=self.damping)
-        self.target_changes.insert(0, torch.sub(target, self.target, out=self.target))
-        self.target = target
-        weights = least_squares(self.residual_changes, residual, self.ridge)
-        mixed = target.clone()
-        for weight, target_change in zip(weights, self.target_changes, strict=True):
-            mixed.addcmul_(weight, target_change, value=-1)
-        del self.residual_changes[self.window - 1 :], self.target_changes[self.window - 1 :]
-        return mixed, change
+def weights(F: list[Tensor], ridge: float) -> list[Tensor]:
+    """The alpha that minimises |F alpha|, oldest first. The newest residual's is left out: it brings the sum to 1."""
+    return least_squares([F[-1] - older for older in F[-2::-1]], F[-1], ridge)[::-1]

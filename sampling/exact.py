@@ -1,19 +1,41 @@
-"""The paper's algorithm: project, then take the guided step from there."""
+"""Exact mode: iterate the operator, then make the guided call from there."""
 
-from torch import Tensor
+from functools import partial
 
-from .operators import Model, Step, opening, residual
-from .outcome import Outcome, settle
+import torch
+
+from . import safeguard
+from .algorithms import cfg_mp, cfg_mp_plus
+from .model import Model
+from .operators import G, H
+from .projection import Projection
+from .schedule import Step
 from .settings import Settings
-from .solver import solve
+from .vectors import norm
 
 
-class Exact:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+def exact(settings: Settings, model: Model, step: Step, state: None = None) -> tuple[Projection, None]:
+    """Costs 2K calls, and one more for the safeguard to measure the gap. It keeps no state."""
+    origin, first = model.x.new_zeros(()).expand_as(model.x), None
+    q = torch.ones_like(model.x[:, :1])
+    if settings.safeguard:
+        v_u, v_c = model.v_u(origin), model.v_c(origin)
+        q, first = safeguard.relative_gap(v_c, model.confine(v_c - v_u)), v_c if step.uses_H else v_u
+        del v_u, v_c
+    b = safeguard.added(settings, model, step, q, model.w)
+    if not b.any():  # no headroom, so no iterations
+        return Projection(*model.guided(origin, origin, None if model.free else origin), q, moved=0 * q), None
 
-    def __call__(self, step: Step, model: Model, x: Tensor) -> tuple[Tensor, Tensor, Outcome]:
-        """The projection's move, and the guided prediction for x + move."""
-        solution = solve(self.settings, lambda: opening(step, model, x), lambda m: residual(step, model, x + m))
-        move, outcome = settle(solution)
-        return move, model.guide(x + move), outcome
+    a = b * step.h / settings.residuals
+    f = partial(H if step.uses_H else G, model, a=a, reach=safeguard.reach(settings, step, q))
+    f_0 = f(origin, **{"v_c" if step.uses_H else "v_u": first})
+    del first
+    if settings.anderson:
+        m, beta = settings.anderson_window, settings.anderson_damping
+        move = cfg_mp_plus(f, f_0, settings.iterations, m, beta, guarded=settings.safeguard)
+    else:
+        move = cfg_mp(f, f_0, settings.iterations)
+    moved = torch.where(norm(f_0) == 0, 0 * q, norm(move) / norm(f_0) * a / step.h)
+    move = torch.where(moved.isfinite(), move, 0.0)
+    v_c, gap = model.guided(move, move, None if model.free else origin)
+    return Projection(v_c, gap, q, move=move, planned=b, moved=moved), None

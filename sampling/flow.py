@@ -2,15 +2,17 @@
 
 from enum import Enum
 
+from torch import Tensor
+
 
 class Coordinates(Enum):
     FLOW = "x = (1 - sigma) image + sigma noise"
     EXPLODING = "x = image + sigma noise"
 
-    def scale(self, sigma: float) -> float:
+    def scale(self, sigma: Tensor) -> Tensor:
         """k, such that the sampler's latent is k x_t."""
-        return 1.0 if self is Coordinates.FLOW else 1.0 + sigma
+        return 1 + sigma * (self is Coordinates.EXPLODING)
 
-    def level(self, sigma: float) -> float:
+    def level(self, sigma: Tensor) -> Tensor:
         """s, which falls from 1 to 0. The paper's t is 1 - s."""
         return sigma / self.scale(sigma)

@@ -1,18 +1,54 @@
-"""The way in: a projector for one run, and the gap that it shrinks."""
+"""The projection as a change to the guided velocity.
 
+Moving x by m and then taking an Euler step of length h is the same as stepping from x with v(x + m) + m / h. A mode
+evaluates the branches where they belong, the guider mixes them, and `shift` gives what to add to the mix.
+"""
+
+from typing import NamedTuple
+
+import torch
 from torch import Tensor
 
-from .exact import Exact
-from .fast import Fast
-from .operators import Branch, Model
-from .settings import Mode, Settings
-from .vectors import norm
+from . import safeguard
+from .model import Model
+from .schedule import Step
+from .settings import Settings
+from .vectors import dot, norm
 
 
-def projector(settings: Settings) -> Exact | Fast:
-    return Exact(settings) if settings.mode is Mode.EXACT else Fast(settings)
+class Projection(NamedTuple):
+    """What a mode has found, before the guider has shown its cfg."""
+
+    v_c: Tensor
+    gap: Tensor  # v_c - v_u
+    q: Tensor  # |gap| / |v_c|
+    b: Tensor | None = None  # what to add to cfg, if the safeguard is not to decide
+    move: Tensor | None = None  # m, if the operator was iterated
+    planned: Tensor | float = 0.0  # the b that the move was made for
+    moved: Tensor | float = 0.0  # the b that it amounts to
 
 
-def gap(model: Model, z: Tensor) -> Tensor:
-    """|D_c - D_u| for each batch item. At one level it is proportional to the paper's gap between velocities."""
-    return norm(model.confine(model.denoise(Branch.COND, z) - model.denoise(Branch.UNCOND, z))).flatten()
+class Outcome(NamedTuple):
+    """One value per batch item. With embedded guidance, the first three are in its units."""
+
+    cfg: Tensor  # as the guider applied it
+    added: Tensor
+    ceiling: Tensor  # the cfg that would leave no headroom
+    q: Tensor
+    gap: Tensor  # its norm
+    broken: Tensor  # a prediction was not finite, so nothing was added
+
+
+def shift(
+    settings: Settings, model: Model, step: Step, projection: Projection, guidance: Tensor
+) -> tuple[Tensor, Outcome]:
+    """The velocity to add to the guided one. `guidance` is that velocity less v_c, from which cfg is read."""
+    _, gap, q, b, move, planned, moved = projection
+    size = norm(gap)
+    w = 1 + (dot(guidance, gap) / size**2).nan_to_num(0, 0, 0)
+    rest = (safeguard.added(settings, model, step, q, w) if b is None else b) - planned
+    velocity = rest * gap if move is None else torch.addcmul(move / step.h, rest, gap)
+    sound = (size + moved).isfinite()
+    cfg, added, ceiling = w, torch.where(sound, moved + rest, 0.0), safeguard.ceiling(settings, model, q) / model.gain
+    outcome = Outcome(model.g * cfg, model.g * added / model.gain, model.g * ceiling, q, size, ~sound)
+    return torch.where(sound, velocity, 0.0), outcome

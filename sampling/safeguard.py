@@ -1,60 +1,52 @@
-"""A trust region for Anderson steps.
+"""The safeguard: fill the headroom that cfg leaves, and no more.
 
-G descends a potential in very short steps, so successive residuals are nearly equal. A secant through them points
-far beyond where it holds, or is mostly rounding noise. Such a step is replaced by one along the residual to the edge
-of the region. Every test is a ratio of norms, so neither the latent's size nor the step count enters.
+To first order, a projection of L residuals adds b = L * step_fraction to cfg. Everything here is decided for each batch
+item from q = |v_c - v_u| / |v_c|, so neither the latent's size nor the step count enters.
 """
-
-import math
 
 import torch
 from torch import Tensor
 
+from .model import Model
+from .schedule import Step
 from .settings import Settings
-from .vectors import dot, norm
+from .vectors import norm
 
-SLACK = 1.0  # first residuals by which k Anderson iterations may outrun k plain ones
-MIN_CHANGE = 0.25  # a secant is believed once the residual has changed by this share of itself
-LEAST, MOST = 0.1, 0.4  # of the unguided step, that a projection with embedded guidance is allowed to move
+DRIFT = 0.3  # the most that the operator's drift may be, as a share of the gap
+NO_GAP = 1e-4  # a q below this is rounding
 
 
-def limit(settings: Settings, embedded: bool) -> float:
-    """The unguided step in first halves of the operator, or infinity where that step does not bound the move.
+def relative_gap(v_c: Tensor, gap: Tensor) -> Tensor:
+    """q. It is 0 where nothing may move."""
+    return norm(gap) / norm(v_c).clamp(min=torch.finfo(gap.dtype).tiny)
 
-    With a negative, the residual does not depend on cfg. With embedded guidance it grows in proportion to the
-    guidance, so a region that is counted in residuals would grow too.
+
+def ceiling(settings: Settings, model: Model, q: Tensor) -> Tensor:
+    """The cfg at which guidance pushes by the whole budget. Embedded guidance g has already pushed by 1 - 1/g gaps."""
+    return settings.safeguard_budget / q + 1 / model.g
+
+
+def added(settings: Settings, model: Model, step: Step, q: Tensor, w: Tensor | float) -> Tensor:
+    """b. With embedded guidance one gap is worth g, so the most that may be added to that guidance is b / g gaps."""
+    b = settings.residuals * step.a / step.h * torch.ones_like(q)
+    if not settings.safeguard:
+        return b
+    headroom = (ceiling(settings, model, q) - w * model.gain).clamp(min=0)
+    return torch.where(q > NO_GAP, headroom.minimum(b / model.g), 0.0)
+
+
+def reach(settings: Settings, step: Step, q: Tensor) -> Tensor:
+    """How far the operator's first half goes.
+
+    Even where both branches agree, G drifts by about reach / s of the velocity. That drift fades the picture.
     """
-    guarding = settings.anderson and settings.safeguard and settings.iterations > 1
-    return 1 / settings.step_fraction if embedded and guarding else math.inf
+    return step.a.minimum(DRIFT * q * step.s) if settings.safeguard else step.a
 
 
-def longest_move(limit: float, half: Tensor, residual: Tensor) -> Tensor:
-    """What the guidance's own push leaves of the unguided step, from the norms of a first half and its residual.
-
-    To first order the residual is to the first half as that push is to the step.
-    """
-    return (limit * (half - residual).clamp(LEAST * half, MOST * half)).nan_to_num(math.inf, math.inf)
+def forwards(alpha: Tensor) -> Tensor:
+    """An older iterate's weight in Anderson's step. Above 1 it would send the latent back past that iterate."""
+    return alpha.clamp(max=1)
 
 
-def held_back(longest: Tensor, expected: Tensor, found: Tensor) -> Tensor:
-    """A finite `longest`, cut to one `expected` residual where the norm `found` further on has clearly grown."""
-    grown = longest.isfinite() & (found > (1 + MIN_CHANGE) * expected)
-    return torch.where(grown, longest.minimum(expected), longest)
-
-
-def region(unit: Tensor, iteration: int, longest: Tensor) -> Tensor:
-    """Its radius after so many iterations. `unit` is the first residual's norm."""
-    return ((iteration + SLACK) * unit).clamp(max=longest)
-
-
-def guard(
-    proposal: Tensor, move: Tensor, residual: Tensor, change: Tensor, radius: Tensor, damping: float
-) -> tuple[Tensor, Tensor]:
-    """The iterate to take in place of Anderson's `proposal`, and for which items that is another one.
-
-    `move` is the current iterate, and `change` its residual less the one before.
-    """
-    size = norm(residual)
-    trusted = (norm(change) >= MIN_CHANGE * size) & (norm(proposal) <= radius) & (dot(proposal, move) >= 0)
-    stretch = damping * ((radius - norm(move)) / size).clamp(max=1 + SLACK)
-    return torch.where(trusted, proposal, torch.addcmul(move, stretch, residual), out=proposal), ~trusted
+def shortened(z: Tensor, radius: Tensor) -> Tensor:
+    return z * (radius / norm(z)).nan_to_num(1.0).clamp(max=1)

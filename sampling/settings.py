@@ -7,6 +7,7 @@ from enum import Enum
 class Mode(Enum):
     FAST = "fast"
     EXACT = "exact"
+    LEAN = "lean"
 
 
 class Operator(Enum):
@@ -28,6 +29,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "step_fraction": (0.01, 1.0),
     "anderson_window": (1, 16),
     "anderson_damping": (0.01, 1.0),
+    "safeguard_budget": (0.01, 2.0),
 }
 
 
@@ -44,8 +46,11 @@ class Settings:
     anderson_damping: float = 1.0
     safeguard: bool = True
     unconditional: Unconditional = Unconditional.AUTO
+    safeguard_budget: float = 0.3
 
     def __post_init__(self) -> None:
+        if self.iterations == 0:  # off, whatever the rest says
+            return
         for name, (low, high) in LIMITS.items():
             if not low <= getattr(self, name) <= high:
                 raise ValueError(f"CFG-MP: {name} is {getattr(self, name)}. Set it between {low} and {high}.")
@@ -54,3 +59,13 @@ class Settings:
                 f"CFG-MP: the range from start_percent {self.start_percent} to end_percent {self.end_percent} is "
                 "empty. Put start_percent below end_percent, or set iterations to 0 to switch the projection off."
             )
+
+    @property
+    def residuals(self) -> float:
+        """L, the number of first residuals that K iterations move the latent."""
+        return anderson_residuals(self.iterations, self.anderson_damping) if self.anderson else self.iterations
+
+
+def anderson_residuals(K: int, beta: float) -> float:
+    """Undamped, Anderson is allowed one residual more than plain iteration. It needs two iterates to mix."""
+    return 1 + beta * K if K > 1 else K

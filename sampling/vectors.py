@@ -1,12 +1,12 @@
-"""Each batch item of a latent as one vector. Results broadcast against the latent, whatever its rank."""
+"""The maths holds a latent as (batch, n), one vector per item. Values per item are (batch, 1)."""
 
 import torch
 from torch import Tensor
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
-    return (a * b).sum(dim=tuple(range(1, a.ndim)), keepdim=True)
+    return (a * b).sum(dim=1, keepdim=True)
 
 
 def norm(a: Tensor) -> Tensor:
-    return torch.linalg.vector_norm(a, dim=tuple(range(1, a.ndim)), keepdim=True)
+    return torch.linalg.vector_norm(a, dim=1, keepdim=True)

@@ -6,7 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ..host.report import Report, StepRecord
+from ..host.report import Record as StepRecord
+from ..host.report import Report
 
 
 @dataclass

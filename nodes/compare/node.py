@@ -5,7 +5,6 @@ from comfy.nested_tensor import NestedTensor
 from comfy_api.latest import io, ui
 
 from .. import stock_inputs
-from ..host.preflight import NO_STEPS
 from ..host.status import Status
 from ..projection_inputs import schema, split
 from .column import Column
@@ -54,7 +53,7 @@ class CFGMPCompare(io.ComfyNode):
         if not 1 <= seeds <= MAX_SEEDS:
             raise ValueError(f"CFG-MP Compare: seeds is {seeds}. Set it between 1 and {MAX_SEEDS}.")
         if stock["denoise"] <= 0:
-            raise ValueError(f"CFG-MP Compare has nothing to compare. {NO_STEPS} Raise denoise above 0.")
+            raise ValueError("CFG-MP Compare has nothing to compare. Raise denoise above 0.")
         columns = Trial(stock, vae, seeds).columns(settings)
         figures = "\n".join([*(column.summary() for column in columns), *columns[-1].reports[0].warnings()])
         Status(cls.hidden).tell(figures)

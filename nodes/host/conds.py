@@ -3,17 +3,23 @@
 import uuid
 from typing import Any
 
-import torch
 from comfy.conds import CONDRegular
+from torch import Tensor
 
 Conds = list[dict[str, Any]]
-LIMITING = {"area", "mask", "strength", "timestep_start", "timestep_end"}
+TIMED = {"timestep_start", "timestep_end"}
+LIMITING = {"area", "mask", "strength", *TIMED}
 
 
-def active(conds: Conds, sigma: float) -> list[bool]:
-    """Which conds run at this sigma. ComfyUI answers a branch that has none with zeros."""
-    at = torch.tensor(sigma)  # compared in float32, as ComfyUI does
-    return [bool(float(c.get("timestep_end", sigma)) <= at <= float(c.get("timestep_start", sigma))) for c in conds]
+def active(conds: Conds, sigma: Tensor) -> list[bool]:
+    """Which conds run at this sigma. ComfyUI answers a branch that has none with zeros.
+
+    Like ComfyUI, it reads sigma from the device only for a cond with a timestep range.
+    """
+    return [
+        not TIMED & c.keys() or bool(c.get("timestep_end", sigma) <= sigma <= c.get("timestep_start", sigma))
+        for c in conds
+    ]
 
 
 def may_leave_holes(conds: Conds) -> bool:
@@ -21,13 +27,15 @@ def may_leave_holes(conds: Conds) -> bool:
     return all(LIMITING & cond.keys() for cond in conds)
 
 
-def embeds_guidance(model: Any, conds: Conds) -> bool:
-    """Schnell, Klein and Chroma carry a guidance cond too, so the network must also have the input."""
-    values = [cond["model_conds"]["guidance"].cond for cond in conds if "guidance" in cond["model_conds"]]
-    return bool(model.model_config.unet_config.get("guidance_embed")) and any(value.any() for value in values)
+def embedded_guidance(model: Any, conds: Conds) -> float:
+    """0 if there is none. Schnell, Klein and Chroma carry a guidance cond too, so the network must have the input."""
+    if not model.model_config.unet_config.get("guidance_embed"):
+        return 0.0
+    inputs = (cond["model_conds"] for cond in conds)
+    return max((float(each["guidance"].cond.max()) for each in inputs if "guidance" in each), default=0.0)
 
 
-def scale_guidance(conds: Conds, factor: float) -> Conds:
+def scale_guidance(conds: Conds, factor: Tensor | float) -> Conds:
     """Copies whose embedded guidance is multiplied by `factor`."""
     copies = [{**cond, "uuid": uuid.uuid4(), "model_conds": dict(cond["model_conds"])} for cond in conds]
     for inputs in (cond["model_conds"] for cond in copies):

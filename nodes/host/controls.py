@@ -8,7 +8,6 @@ from torch import Tensor
 
 from ...sampling.settings import Settings, Unconditional
 from .conds import scale_guidance
-from .models import sigma_range
 
 
 def with_raised_scale(model: Any, settings: Settings, reference: Unconditional, amount: float) -> Any:

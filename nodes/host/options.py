@@ -1,63 +1,69 @@
-"""Model options: our own wrappers, and getting on with other packs' patches. Every edit is made on a copy."""
+"""Model options: getting on with other packs' patches, and counting calls. Every edit is made on a copy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from comfy.model_patcher import create_model_options_clone
-from comfy.patcher_extension import WrappersMP
+from torch import Tensor
 
 Options = dict[str, Any]
+FunctionWrapper = Callable[[Callable[..., Tensor], dict[str, Any]], Tensor]
 KEY = "cfg_mp"
-STOCK_CACHES = {"easycache", "lazycache"}
+CONTEXT_HANDLER, FUNCTION_WRAPPER = "context_handler", "model_function_wrapper"
+KV_CACHE = "KV_Attn_Input"  # the class of FluxKVCache's patch
 
 
-def wrappers(options: Options) -> dict[str, dict[Any, list[Callable[..., Any]]]]:
-    return options.setdefault("transformer_options", {}).setdefault("wrappers", {})
+def name(patch: Any) -> str:
+    return getattr(patch, "__qualname__", type(patch).__qualname__) if callable(patch) else ""
 
 
-def with_wrapper(options: Options, kind: str, wrapper: Callable[..., Any]) -> Options:
-    """Options in which `wrapper` is the pack's one wrapper of that kind, and the outermost."""
-    options = create_model_options_clone(options)
-    others = {key: value for key, value in wrappers(options).get(kind, {}).items() if key != KEY}
-    wrappers(options)[kind] = {KEY: [wrapper], **others}
+def is_cache(patch: Any) -> bool:
+    """Caches have no common interface, but the functions with which they patch a model are named after them."""
+    return "cache" in name(patch).lower() or name(patch) == KV_CACHE
+
+
+def patches(options: Any) -> Iterator[Any]:
+    if type(options) in (dict, list):
+        for value in options.values() if isinstance(options, dict) else options:
+            yield from patches(value)
+    elif callable(options):
+        yield options
+
+
+def without_caches(options: Any) -> Any:
+    """For the projection's own calls, which a cache must neither see nor answer."""
+    if type(options) is dict:
+        return {key: without_caches(value) for key, value in options.items() if not is_cache(value)}
+    if type(options) is list:
+        return [without_caches(value) for value in options if not is_cache(value)]
     return options
 
 
+def needs_one_batch(options: Options) -> bool:
+    """NAG mixes the two branches inside the network, and FluxKVCache stores them by their place in the batch."""
+    found = options.get("transformer_options", {}).get("patches", {})
+    return "attn1_output_patch" in found or KV_CACHE in map(name, patches(found))
+
+
+def inner_wrapper(options: Options) -> FunctionWrapper:
+    """The function wrapper in these options, or one that just calls the model."""
+    return options.get(
+        FUNCTION_WRAPPER, lambda apply_model, args: apply_model(args["input"], args["timestep"], **args["c"])
+    )
+
+
 class CallCounter:
-    """Counts branch evaluations, which is what the pack calls model calls."""
+    """Counts model calls, which are the conds that go through the network."""
 
     def __init__(self) -> None:
         self.calls = 0
 
-    def __call__(self, executor: Any, model: Any, conds: list[Any], *args: Any, **kwargs: Any) -> Any:
-        self.calls += sum(branch is not None for branch in conds)
-        return executor(model, conds, *args, **kwargs)
-
     def attach(self, options: Options) -> Options:
-        return with_wrapper(options, WrappersMP.CALC_COND_BATCH, self)
+        inner, cache = inner_wrapper(options), options.get("transformer_options", {}).get("easycache")
+        may_skip = cache is not None and "easycache_forward_wrapper" in map(name, patches(options))
 
+        def count(apply_model: Callable[..., Tensor], args: dict[str, Any]) -> Tensor:
+            output = inner(apply_model, args)
+            self.calls += 0 if may_skip and cache.skip_current_step else len(args["cond_or_uncond"])
+            return output
 
-def raw_options(options: Options, counter: CallCounter) -> Options:
-    """Options for the projection's own calls, which a step cache must neither see nor answer."""
-    options = counter.attach(options)
-    for by_key in wrappers(options).values():
-        for key in STOCK_CACHES:
-            by_key.pop(key, None)
-    return options
-
-
-def guided_branches_are_raw(options: Options) -> bool:
-    """False when a cache may answer a guided call, or skip-layer or attention guidance (NAG) alters its branches."""
-    transformer = options.get("transformer_options", {})
-    return not (
-        "easycache" in transformer
-        or "sampler_calc_cond_batch_function" in options
-        or "attn1_output_patch" in transformer.get("patches", {})
-    )
-
-
-def foreign_caches(options: Options) -> list[str]:
-    """Names that suggest another pack's step cache."""
-    transformer = options.get("transformer_options", {})
-    names = {*options, *transformer, *(key for by_key in transformer.get("wrappers", {}).values() for key in by_key)}
-    return sorted(name for name in map(str, names - STOCK_CACHES) if "cache" in name.lower())
+        return {**options, FUNCTION_WRAPPER: count}

@@ -1,62 +1,124 @@
-"""What a run did, as figures and as the text on the node."""
+"""What runs did, as figures and as the text on a node."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum
+from statistics import fmean, median
 
-from ...sampling.settings import Settings, Unconditional
+from ...sampling.safeguard import NO_GAP
+from ...sampling.settings import Settings
+
+
+class Plain(Enum):
+    """Why sampling was plain, with the remedy. Where several apply, the first is told."""
+
+    REPLACED = "Not used: a CFG-MP node nearer the sampler has replaced this one."
+    OFF = "Off: iterations is 0. Raise it to project."
+    NO_STEPS = "Not projected: there are no steps to run."
+    OUT_OF_RANGE = (
+        "Not projected: no step lies between start_percent and end_percent, as happens with a low denoise or a late "
+        "stage. To project it, set them to 0 and 1."
+    )
+    INACTIVE = "Not projected: a timestep range switches a prompt off on these steps. Widen that range."
+    UNKNOWN_GUIDER = (
+        "Not projected: this guider or sampler runs the model in a way of its own. Use CFGGuider and a sampler from "
+        "KSamplerSelect."
+    )
+    CFG_1 = (
+        "Not projected: cfg is 1, as is normal for Turbo and Lightning models. On other models, raise cfg and use a "
+        "real negative prompt, which may be empty."
+    )
+    NO_NEGATIVE = (
+        "Not projected: this guider has no negative prompt. If the model takes one, use CFGGuider with cfg above 1."
+    )
 
 
 @dataclass(frozen=True)
-class StepRecord:
-    """One value per batch item in each list. The gaps are there only when they were asked for."""
+class Record:
+    """One guided call in the projected range. The lists are `Outcome`'s, with a value per batch item."""
 
-    length: list[float]
-    guarded: list[bool]
-    dropped: list[bool]
-    gap_before: list[float] = field(default_factory=list)
-    gap_after: list[float] = field(default_factory=list)
+    step: int
+    embedded: bool
+    cfg: list[float]
+    added: list[float]
+    ceiling: list[float]
+    q: list[float]
+    gap: list[float]
+    broken: list[float]
 
 
 @dataclass(frozen=True)
 class Report:
     settings: Settings
-    steps: int
-    plain_calls: int
-    extra_calls: int = 0
-    seconds: float = 0.0
-    reference: Unconditional = Unconditional.AUTO
-    records: dict[int, StepRecord] = field(default_factory=dict)  # by step index
-    notes: tuple[str, ...] = ()
+    steps: int = 0
+    calls: int = 0
+    records: list[Record] = field(default_factory=list)
+    plain: set[Plain] = field(default_factory=set)  # why some calls were not projected
+    uncounted: bool = False  # another pack's cache may have answered some of the calls
+    skips_nothing: bool = False  # lean had to run as fast
 
     @property
-    def calls(self) -> int:
-        return self.plain_calls + self.extra_calls
+    def projected(self) -> int:
+        return len({record.step for record in self.records if any(record.added)})
 
-    def text(self) -> str:
-        if not self.records:
-            return "\n".join([*self.notes, f"Plain sampling: {self.calls} model calls."])
-        records = self.records.values()
-        projected = sum(not all(record.dropped) for record in records)
-        lines = [  # a node shows the first two until it is scrolled or enlarged
-            *self.warnings(),
-            f"Projected {projected} of {self.steps} steps.",
-            f"{self.calls} model calls (plain: {self.plain_calls}).",
-            f"{title(self.settings)} against the {self.reference.value}.",
-        ]
-        if guarded := sum(any(record.guarded) for record in records):
-            lines.append(f"The safeguard limited Anderson on {guarded} of the steps.")
-        return "\n".join(lines)
-
-    def warnings(self) -> list[str]:
-        broken = [record.dropped for record in self.records.values() if any(record.dropped)]
-        if not broken:
-            return [*self.notes]
-        items = sorted({item + 1 for flags in broken for item, flag in enumerate(flags) if flag})
-        return [
-            f"The residual was zero or not finite on {len(broken)} of the steps, where the unprojected latent was "
-            f"kept (batch items: {', '.join(map(str, items))}).",
-            *self.notes,
-        ]
+    def reason(self) -> Plain:
+        """For a run without records."""
+        unseen = Plain.UNKNOWN_GUIDER if self.steps else Plain.NO_STEPS
+        return next((reason for reason in Plain if reason in self.plain), unseen)
 
 
-def title(settings: Settings) -> str:
-    return f"CFG-MP{'+' * settings.anderson} ({settings.mode.value}, K={settings.iterations})"
+def span(values: Sequence[float], form: str = ".1f") -> str:
+    low, high = (format(round(value, 1) + 0.0, form) for value in (min(values), max(values)))
+    return low if low == high else f"{low} to {high}"
+
+
+def effect(settings: Settings, records: list[Record]) -> list[str]:
+    """What was added to one kind of guidance."""
+    word = "guidance" if records[0].embedded else "cfg"
+    items = [item for r in records for item in zip(r.cfg, r.added, r.ceiling, r.q, r.broken, strict=True)]
+    measured = [(cfg, added, ceiling) for cfg, added, ceiling, q, broken in items if q > NO_GAP and not broken]
+    if not measured:
+        no_gap = (
+            "Nothing to project: the model predicts the same with and without the prompt. Check that the two prompts "
+            "differ, and that the mask leaves something to paint."
+        )
+        return [] if all(item[-1] for item in items) else [no_gap]
+    scales, amounts, ceilings = zip(*measured, strict=True)
+    given, lines = f"{word} {span(scales, 'g')}", []
+    if acted := [cfg + added for cfg, added, _ in measured if added]:
+        lines.append(f"{given} acted as {span(acted)}.")
+    if settings.safeguard and fmean(amounts) < 0.1 * settings.residuals * settings.step_fraction:
+        enough = int(10 * median(ceilings)) / 10
+        lower = f"lower {word} below {enough:g} or " if 1.2 <= enough <= min(scales) else ""
+        start = (
+            "That is little headroom. For more," if acted else f"Nothing added: {given} leaves no headroom. To project,"
+        )
+        lines.append(f"{start} {lower}raise safeguard_budget.")
+    return lines
+
+
+def summary(reports: Sequence[Report]) -> str:
+    """Of the runs that one sampler node made, such as an upscaler's tiles. The outcome comes first."""
+    first, records = reports[0], [record for report in reports for record in report.records]
+    if first.reason() is Plain.REPLACED:
+        return Plain.REPLACED.value
+    calls = f"{sum(report.calls for report in reports)} model calls"
+    calls += (
+        f" over {len(reports)} runs" * (len(reports) > 1) + ", counting any that a cache answered" * first.uncounted
+    )
+    if not records:
+        return first.reason().value + f"\n{calls}." * any(report.calls for report in reports)
+    kinds = ([record for record in records if record.embedded is embedded] for embedded in (False, True))
+    lines = [line for kind in kinds if kind for line in effect(first.settings, kind)]
+    projected, steps = (sum(getattr(report, name) for report in reports) for name in ("projected", "steps"))
+    lines.append(f"Projected {projected} of {steps} steps in {calls}.")
+    if broken := sorted({item + 1 for record in records for item, flag in enumerate(record.broken) if flag}):
+        lines.append(
+            f"The model gave invalid numbers (NaN) for batch item {', '.join(map(str, broken))}, so some steps were "
+            "not projected. Try a higher precision."
+        )
+    if any(Plain.INACTIVE in report.plain for report in reports):
+        lines.append("Steps on which a timestep range switches a prompt off are plain.")
+    if first.skips_nothing:
+        lines.append("lean ran as fast, because NAG and Flux KV Cache need the negative at every step.")
+    return "\n".join(lines)

@@ -1,24 +1,25 @@
 """One sampling run. All of the pack's state lives here and ends with it."""
 
-import time
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from ...sampling.projection import gap, projector
-from ...sampling.settings import Settings
-from .level import Level, answering
-from .options import KEY, CallCounter
-from .preflight import Course, preflight
-from .rehearsal import AlreadyProjected, rehearse
-from .report import Report, StepRecord, title
-from .stand_in import Proxy
-from .stepping import Stepping
+from ...sampling.modes import STEP_FUNCTIONS, StepFunction
+from ...sampling.projection import Projection, shift
+from ...sampling.schedule import Schedule, Step
+from ...sampling.settings import Mode, Settings
+from . import conds, models
+from .branches import Branches, choose
+from .denoiser import Denoiser
+from .options import CallCounter, Options, is_cache, name, needs_one_batch, patches
+from .report import Plain, Record, Report
+from .request import Interceptor, Request
 
-Callback = Callable[[dict[str, Any]], None]
+POST_CFG = "sampler_post_cfg_function"
 
 
 @dataclass(frozen=True)
@@ -26,71 +27,115 @@ class Job:
     """What a node wants of every run that goes through it."""
 
     settings: Settings
-    announce: Callable[[str], None]  # hears the cost before the first model call
     finish: Callable[[Report], None]
-    comparing: bool = False  # insist on projecting, and measure the gap with calls that the report leaves out
+    step_function: StepFunction | None = None  # in place of the mode's
 
 
-class Projections:
-    def __init__(self, job: Job, course: Course, model: Any) -> None:
-        self.job, self.course, self.model = job, course, model
-        self.project, self.counter = projector(job.settings), CallCounter()
-        self.results: dict[int, tuple[Tensor, ...]] = {}
-        self.measuring_seconds = 0.0
+class Run:
+    def __init__(self, job: Job, sigmas: Tensor, mask: Tensor | None, options: Options) -> None:
+        self.job, self.sigmas, self.mask, self.options = job, sigmas.clone(), mask, options  # uni_pc edits its sigmas
+        self.skips_nothing = job.settings.mode is Mode.LEAN and needs_one_batch(options)
+        self.settings = replace(job.settings, mode=Mode.FAST) if self.skips_nothing else job.settings
+        self.step_function = job.step_function or STEP_FUNCTIONS[self.settings.mode]
+        self.counter = CallCounter()
+        self.schedule: Schedule | None = None
+        self.plain: set[Plain] = set()
+        self.outcomes: list[tuple[bool, Tensor, Tensor]] = []  # they stay on the device until the run ends
+        self.zeroed: dict[Any, tuple[float, conds.Conds]] = {}
+        self.replaced = False  # by a CFG-MP node nearer the sampler
+        self.state: Any = None
+        self.situation: Any = None  # what the state was measured in
+        self.cfg: Tensor | float = math.inf  # as last applied
 
-    def __call__(self, index: int, x: Tensor, sigma: Tensor, arguments: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        level = partial(Level, self.model, sigma, arguments, self.course)
-        move, guided, outcome = self.project(self.course.steps[index], level(self.counter), x)
-        self.results[index] = outcome
-        if self.job.comparing:
-            outcome.length.cpu()  # waits for the device, so that the clock starts on the measurement alone
-            start, model = time.perf_counter(), level(CallCounter())
-            self.results[index] += (gap(model, x).cpu(), gap(model, x + move).cpu())
-            self.measuring_seconds += time.perf_counter() - start
-        return move, guided
+    def predict_noise(
+        self, executor: Any, x: Tensor, sigma: Tensor, options: Options, *args: Any, **kwargs: Any
+    ) -> Any:
+        """The innermost PREDICT_NOISE wrapper. The guider's first request is projected, and its mix is shifted."""
+        counted = self.counter.attach(options)
+        if self.settings.iterations == 0:
+            return executor(x, sigma, counted, *args, **kwargs)
+        begun: list[tuple[Denoiser, Step, Projection] | None] = []
 
-    def records(self) -> dict[int, StepRecord]:
-        return {i: StepRecord(*(t.flatten().tolist() for t in tensors)) for i, tensors in self.results.items()}
+        def answer(request: Request) -> list[Tensor]:
+            if begun:
+                return begun[0][0].answer_further(request) if begun[0] else request.run()
+            begun.append(found := self.project(executor.class_obj, request, options))
+            return found[0].answers if found else request.run()
 
+        mix = executor(x, sigma, Interceptor(counted, answer).options, *args, **kwargs)
+        found = begun.pop() if begun else None
+        return self.shifted(mix, *found) if found else mix
 
-def run(
-    job: Job,
-    sample: Callable[..., Tensor],
-    name: str,
-    model: Any,
-    x: Tensor,
-    sigmas: Tensor,
-    extra_args: dict[str, Any],
-    callback: Callback | None,
-) -> Tensor:
-    """Run the base sampler `sample`, projecting where the job asks for it."""
-    options, settings = extra_args.get("model_options", {}), job.settings
-    if KEY in options:
-        raise AlreadyProjected
-    start, schedule, counter = time.perf_counter(), sigmas.tolist(), CallCounter()
-    trial = partial(rehearse, sample, name, model, x, schedule, extra_args.get("seed"))
-    course = preflight(settings, model.inner_model, options, schedule, trial)
-    extra_args = {**extra_args, "model_options": counter.attach(options)}
-    if isinstance(course, str):
-        if job.comparing:
-            raise ValueError(f"CFG-MP Compare has nothing to compare. {course}")
-        result = sample(model, x, sigmas, extra_args=extra_args, callback=callback)
-        job.finish(Report(settings, len(schedule) - 1, counter.calls, 0, time.perf_counter() - start, notes=(course,)))
-        return result
+    def project(self, guider: Any, request: Request, options: Options) -> tuple[Denoiser, Step, Projection] | None:
+        """None where the call is plain."""
+        branches = choose(guider, request, self.settings.unconditional, lambda c: self.at_guidance_0(request.model, c))
+        if isinstance(branches, Plain):
+            self.plain.add(branches)
+            return None
+        if self.schedule is None:
+            coordinates, to_sigma = models.coordinates(request.model, request.x.shape), request.model.model_sampling
+            self.schedule = Schedule(
+                self.settings, coordinates, self.sigmas.tolist(), to_sigma.percent_to_sigma, request.x.device
+            )
+        if not self.schedule.projected:
+            self.plain.add(Plain.OUT_OF_RANGE)
+            return None
+        sigma = request.sigma.flatten()[:1].to(request.x)
+        step = self.schedule.at(sigma)
+        # Reading the step waits for the device, so it is read only where it decides whether the model is called.
+        if not branches.free or self.settings.mode is not Mode.FAST:
+            drops_guidance = branches.free and self.settings.mode is Mode.LEAN and step.unguided
+            if not (step.a or drops_guidance):
+                return None
+        active = [conds.active(branch.conds, sigma) for branch in (branches.cond, branches.uncond)]
+        if not all(map(any, active)):
+            self.plain |= {Plain.INACTIVE} if step.a else set()
+            return None
+        situation = request.x.shape, active, branches.guidance, branches.cond.conds[0]["uuid"]
+        state, self.state = self.state if situation == self.situation else None, None
+        denoiser = self.denoiser(guider, request, options, branches, step, self.schedule.coordinates.scale(sigma))
+        projection, self.state = self.step_function(self.settings, denoiser, step, state)
+        self.situation = situation
+        return denoiser, step, projection
 
-    job.announce(f"{title(settings)}: projecting {len(course.steps)} steps, {course.calls} model calls in all.")
-    projections = Projections(job, course, model)
-    stepping = Stepping(model, course.script, schedule, set(course.steps), projections)
+    def at_guidance_0(self, model: Any, prompt: conds.Conds) -> tuple[float, conds.Conds]:
+        if (key := tuple(cond["uuid"] for cond in prompt)) not in self.zeroed:
+            self.zeroed[key] = conds.embedded_guidance(model, prompt), conds.scale_guidance(prompt, 0.0)
+        return self.zeroed[key]
 
-    def end_step(info: dict[str, Any]) -> None:
-        stepping.end_step(name)
-        if callback:
-            callback(info)
+    def denoiser(
+        self, guider: Any, request: Request, options: Options, branches: Branches, step: Step, k: Tensor
+    ) -> Denoiser:
+        mask = self.mask
+        if mask is not None and (reshape := options.get("denoise_mask_function")):
+            mask = reshape(request.sigma, mask, extra_options={"model": guider, "sigmas": self.sigmas})
+        # A cfg_pp sampler adds a hook to keep the negative, and steps along that. It thereby multiplies cfg.
+        cfg_pp = options.get("disable_cfg1_optimization") and options.get(POST_CFG) != self.options.get(POST_CFG)
+        gain = (1 - step.s + step.h) * step.s / step.h if cfg_pp and not branches.guidance else 1.0
+        w = self.cfg if branches.cfg is None else branches.cfg
+        frozen = None if mask is None else mask <= 0
+        return Denoiser(request, branches, options, self.counter, frozen, k=k, s=step.s, w=w, gain=gain)
 
-    with answering(model.inner_model):
-        result = sample(Proxy(model, stepping.call), x, sigmas, extra_args=extra_args, callback=end_step)
-    result = stepping.shifted(result, float(sigmas[-1]))  # uni_pc has rewritten the last sigma by now
-    records, seconds = projections.records(), time.perf_counter() - start - projections.measuring_seconds
-    calls = counter.calls, projections.counter.calls
-    job.finish(Report(settings, len(schedule) - 1, *calls, seconds, course.reference.kind, records, course.notes))
-    return result
+    def shifted(self, mix: Any, denoiser: Denoiser, step: Step, projection: Projection) -> Any:
+        """A guider may return several mixes, as LanPaint's does. The first is the guided prediction."""
+        mixes = [mix] if isinstance(mix, Tensor) else mix
+        guidance = denoiser.velocity(mixes[0]).sub_(projection.v_c)
+        velocity, outcome = shift(self.settings, denoiser, step, projection, guidance)
+        change = velocity.mul_(step.s).view_as(mixes[0])
+        self.cfg = outcome.cfg / denoiser.g
+        self.outcomes.append((denoiser.branches.guidance > 0, torch.cat([step.number, step.a]), torch.cat(outcome, 1)))
+        mixes = [each + change for each in mixes]
+        if denoiser.negative is not None:
+            denoiser.negative += change  # in place, for the cfg_pp samplers that have kept it
+        return mixes[0] if isinstance(mix, Tensor) else tuple(mixes)
+
+    def report(self) -> Report:
+        records = []
+        for embedded, step, outcome in self.outcomes:
+            number, a = step.tolist()
+            records += [Record(int(number), embedded, *outcome.T.tolist())] if a else []
+        caches = {name(patch).lower() for patch in filter(is_cache, patches(self.options))}
+        uncounted = any(not any(stock in cache for stock in ("easycache", "lazycache", "kv")) for cache in caches)
+        plain = {Plain.REPLACED} if self.replaced else {Plain.OFF} if self.settings.iterations == 0 else self.plain
+        steps = max(len(self.sigmas) - 1, 0)
+        return Report(self.job.settings, steps, self.counter.calls, records, plain, uncounted, self.skips_nothing)

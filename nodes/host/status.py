@@ -6,6 +6,7 @@ from typing import Any
 from server import PromptServer
 
 from ...sampling.settings import Settings
+from .report import summary
 from .run import Job
 
 log = logging.getLogger("cfg_mp")
@@ -15,17 +16,13 @@ class Status:
     def __init__(self, hidden: Any) -> None:
         self.node_id = hidden.unique_id if hidden else None  # a script that calls a node has no id and no server
 
-    def show(self, text: str) -> None:
+    def tell(self, text: str) -> None:
+        log.info("[CFG-MP] %s", text.replace("\n", " "))
         if self.node_id is not None:
             PromptServer.instance.send_progress_text(text, self.node_id, sid=PromptServer.instance.client_id)
 
-    def tell(self, text: str) -> None:
-        log.info("[CFG-MP] %s", text.replace("\n", " "))
-        self.show(text)
 
-
-def reporting_job(settings: Settings, hidden: Any, until_then: str) -> Job:
-    """A job for a node that returns before sampling starts. `until_then` stays on it if no run ever comes."""
+def reporting_job(settings: Settings, hidden: Any) -> Job:
+    """A job for a node that returns before sampling starts."""
     status = Status(hidden)
-    status.show(until_then)
-    return Job(settings, status.tell, lambda report: status.tell(report.text()))
+    return Job(settings, lambda report: status.tell(summary([report])))

@@ -1,0 +1,86 @@
+"""What a guider asks `calc_cond_batch` for, and getting in between the two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import comfy.samplers
+from comfy.conds import CONDNoiseShape
+from torch import Tensor
+
+from .conds import Conds
+from .options import CONTEXT_HANDLER, FUNCTION_WRAPPER, Options, inner_wrapper, needs_one_batch
+
+BATCH_FUNCTION = "sampler_calc_cond_batch_function"
+OFFSET = "cfg_mp_offset"
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Any
+    conds: list[Conds | None]
+    x: Tensor
+    sigma: Tensor
+    options: Options
+    function: Callable[[dict[str, Any]], Any] | None = None  # a patch's own calc_cond_batch
+
+    def run(self) -> list[Tensor]:
+        if self.function:
+            names = ("model", "conds", "input", "sigma", "model_options")
+            arguments = self.model, self.conds, self.x, self.sigma, self.options
+            return list(self.function(dict(zip(names, arguments, strict=True))))
+        return list(comfy.samplers.calc_cond_batch(self.model, self.conds, self.x, self.sigma, self.options))
+
+    def keeping(self, keep: Callable[[int], bool]) -> "Request":
+        """With only some slots filled. Patches such as IPAdapter tell branches apart by slot."""
+        return replace(self, conds=[conds if keep(slot) else None for slot, conds in enumerate(self.conds)])
+
+    def run_with_offset(self, slot: int, offset: Tensor) -> list[Tensor]:
+        """As `run`, in the same batches, but the network sees x + offset in one slot."""
+        if self.options.get(CONTEXT_HANDLER):  # context windows cut x up in ways that only they know
+            if needs_one_batch(self.options):
+                return [out + offset if index == slot else out for index, out in enumerate(self.run())]
+            outputs = self.keeping(slot.__ne__).run()
+            outputs[slot] = replace(self.keeping(slot.__eq__), x=self.x + offset).run()[slot]
+            return outputs
+        inner, nothing = inner_wrapper(self.options), offset.new_zeros(()).expand_as(offset)
+
+        def add_offsets(apply_model: Callable[..., Tensor], args: dict[str, Any]) -> Tensor:
+            offsets = args["c"].pop(OFFSET)
+            for chunk, part in zip(args["input"].chunk(len(offsets)), offsets, strict=True):
+                chunk += part.to(chunk.device)  # ComfyUI has made this batch for this call alone
+            return inner(apply_model, args)
+
+        def carrying(conds: Conds, value: Tensor) -> Conds:
+            return [{**cond, "model_conds": {**cond["model_conds"], OFFSET: Offset(value)}} for cond in conds]
+
+        conds = [each and carrying(each, offset if i == slot else nothing) for i, each in enumerate(self.conds)]
+        return replace(self, conds=conds, options={**self.options, FUNCTION_WRAPPER: add_offsets}).run()
+
+
+class Offset(CONDNoiseShape):
+    """Travels with a cond, so that ComfyUI crops it to the cond's area. A batch gets a list, which copies nothing."""
+
+    def concat(self, others: list[Any]) -> list[Tensor]:
+        return [each.cond for each in (self, *others)]
+
+
+class Interceptor:
+    """Takes the place of a context handler, which `calc_cond_batch` consults first and with the whole latent."""
+
+    def __init__(self, options: Options, answer: Callable[[Request], list[Tensor]]) -> None:
+        self.answer, self.displaced = answer, {CONTEXT_HANDLER: options.get(CONTEXT_HANDLER)}
+        self.function = options.get(BATCH_FUNCTION)
+        self.options = {**options, CONTEXT_HANDLER: self}
+        if self.function:  # skip-layer guidance splits the request, so take it before that
+            self.options[BATCH_FUNCTION] = self.batch_function
+
+    def should_use_context(self, *args: Any, **kwargs: Any) -> bool:
+        return True
+
+    def execute(self, _: Any, model: Any, conds: Any, x: Tensor, sigma: Tensor, options: Options) -> list[Tensor]:
+        return self.answer(Request(model, conds, x, sigma, options | self.displaced))
+
+    def batch_function(self, args: dict[str, Any]) -> list[Tensor]:
+        options = args["model_options"] | self.displaced
+        return self.answer(Request(args["model"], args["conds"], args["input"], args["sigma"], options, self.function))

@@ -1,0 +1,41 @@
+"""The projection phases of the paper's two algorithms.
+
+f(z) = G(z) - z is the residual. Iterates are (batch, n) and measured from z_0, so z_0 = 0 and z_1 = f_0.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from . import safeguard
+from .anderson import RIDGE, weights
+from .settings import anderson_residuals
+from .vectors import norm
+
+Residual = Callable[[Tensor], Tensor]
+
+
+def cfg_mp(f: Residual, f_0: Tensor, K: int) -> Tensor:
+    """Algorithm 1: z_k = G(z_(k-1)). Returns z_K."""
+    z = f_0
+    for _ in range(1, K):
+        z = z + f(z)
+    return z
+
+
+def cfg_mp_plus(f: Residual, f_0: Tensor, K: int, m: int, beta: float, guarded: bool = False) -> Tensor:
+    """Algorithm 2, AA(m, beta): z_(k+1) = (Z + beta F) alpha, with the alpha of sum 1 that minimises |F alpha|.
+
+    `guarded` shortens each step to what the safeguard allows. Returns z_K.
+    """
+    z, F, targets, unit = f_0, [f_0], [beta * f_0], norm(f_0)  # targets holds the columns of Z + beta F
+    for k in range(1, K):
+        F, targets = F[-m:], targets[-m:]
+        F.append(f(z))
+        targets.append(z := z + beta * F[-1])
+        for alpha, older in zip(weights(F, 0.0 if guarded else RIDGE), targets, strict=False):
+            z = torch.addcmul(z, safeguard.forwards(alpha) if guarded else alpha, older - targets[-1])
+        if guarded:
+            z = safeguard.shortened(z, anderson_residuals(k + 1, beta) * unit)
+    return z
