@@ -4,25 +4,40 @@ from comfy.samplers import KSampler
 from comfy_api.latest import io
 
 
-def seed(name: str) -> io.Input:
-    return io.Int.Input(name, default=0, min=0, max=2**64 - 1, control_after_generate=True, tooltip="Seeds the noise.")
+def seed(name: str, tooltip: str = "Seeds the noise.") -> io.Input:
+    return io.Int.Input(name, default=0, min=0, max=2**64 - 1, control_after_generate=True, tooltip=tooltip)
 
 
 def model() -> io.Input:
     return io.Model.Input("model", tooltip="The model to sample with.")
 
 
-def sampling() -> list[io.Input]:
-    """What the two stock samplers have in common after the seed."""
-    cfg = "Guidance scale. The projection adds to it where it leaves headroom, so a low cfg gains most. 1 for Flux-dev."
+def cfg(tooltip: str) -> io.Input:
+    return io.Float.Input("cfg", default=4.0, min=0.0, max=100.0, step=0.1, round=0.01, tooltip=tooltip)
+
+
+def prompts() -> list[io.Input]:
     return [
-        io.Int.Input("steps", default=20, min=1, max=10000, tooltip="Sampler steps. The cost grows in proportion."),
-        io.Float.Input("cfg", default=4.0, min=0.0, max=100.0, step=0.1, round=0.01, tooltip=cfg),
-        io.Combo.Input("sampler_name", options=KSampler.SAMPLERS, default="euler", tooltip="Takes each step."),
-        io.Combo.Input("scheduler", options=KSampler.SCHEDULERS, default="simple", tooltip="Spaces the steps."),
         io.Conditioning.Input("positive", tooltip="What the picture should show."),
         io.Conditioning.Input("negative", tooltip="What it should not. An empty prompt is the paper's setting."),
-        io.Latent.Input("latent_image", tooltip="The latent to denoise."),
+    ]
+
+
+def latent_image(tooltip: str = "The latent to denoise.") -> io.Input:
+    return io.Latent.Input("latent_image", tooltip=tooltip)
+
+
+def sampling() -> list[io.Input]:
+    """What the two stock samplers have in common after the seed."""
+    return [
+        io.Int.Input("steps", default=20, min=1, max=10000, tooltip="Sampler steps. The cost grows in proportion."),
+        cfg(
+            "Guidance scale. The projection adds to it where it leaves headroom, so most at a low cfg. 1 for Flux-dev."
+        ),
+        io.Combo.Input("sampler_name", options=KSampler.SAMPLERS, default="euler", tooltip="Takes each step."),
+        io.Combo.Input("scheduler", options=KSampler.SCHEDULERS, default="simple", tooltip="Spaces the steps."),
+        *prompts(),
+        latent_image(),
     ]
 
 

@@ -1,1 +1,1 @@
-"""CFG-MP Compare: the projection beside plain CFG at equal cost, on the user's own model."""
+"""The Compare nodes: the projection beside plain CFG, on the user's own model."""

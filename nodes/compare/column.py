@@ -1,42 +1,39 @@
-"""One method's results over all seeds, and its figures."""
+"""The columns of a sheet: how each is sampled, and its results over the seeds."""
 
-from dataclasses import dataclass, field
-from statistics import fmean
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from torch import Tensor
+from PIL import Image
 
-from ..host.report import Record as StepRecord
-from ..host.report import Report
+from ...sampling.settings import Mode, Settings
+from ..host.stages import Sampled
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     name: str
-    reports: list[Report] = field(default_factory=list)  # one per seed
-    latents: list[Any] = field(default_factory=list)  # one per seed
-    pictures: list[Tensor] = field(default_factory=list)  # one per seed and batch item
+    settings: Settings
+    samples: list[Any] = field(default_factory=list)  # one per seed
+    runs: list[Sampled] = field(default_factory=list)  # one per seed
+    tiles: list[Image.Image] = field(default_factory=list)  # one per seed and batch item
 
-    def cost(self) -> str:
-        seconds = fmean(report.seconds for report in self.reports)
-        return f"{self.reports[0].steps} steps, {self.reports[0].calls} calls, {seconds:.1f} s"
 
-    def by_step(self, name: str) -> dict[int, list[float]]:
-        """A field of `StepRecord` for each projected step, over seeds and batch items."""
-        steps = self.reports[0].records
-        return {i: [value for report in self.reports for value in getattr(report.records[i], name)] for i in steps}
+class Columns:
+    """Those of one sheet."""
 
-    def records(self) -> list[StepRecord]:
-        return [record for report in self.reports for record in report.records.values()]
-
-    def length(self) -> float:
-        """The mean move, in first residuals."""
-        return fmean(length for record in self.records() for length in record.length)
-
-    def summary(self) -> str:
-        pairs = [pair for r in self.records() for pair in zip(r.gap_before, r.gap_after, strict=True) if pair[0] > 0]
-        if not pairs:
-            return f"{self.name}: {self.cost()}."
-        change = fmean(after / before - 1 for before, after in pairs)
-        guarded = fmean(flag for record in self.records() for flag in record.guarded)
-        return f"{self.name}: {self.cost()}, gap {change:+.1%} a step, safeguard on {guarded:.0%} of projections."
+    def __init__(self, settings: Settings, extra: set[Mode]) -> None:
+        control = replace(settings, mode=Mode.FAST)
+        self.plain, self.raised = Column("CFG", control), Column("CFG raised", control)
+        self.projected = [
+            Column("CFG-MP", replace(settings, anderson=False)),
+            Column("CFG-MP+", replace(settings, anderson=True)),
+        ]
+        self.chosen = self.projected[settings.anderson]  # the one that the node's own settings give
+        modes = {settings.mode, *extra}
+        modes |= {Mode.FAST} if Mode.EXACT in modes else set()  # exact is there to check fast against
+        self.by_mode = {settings.mode: self.chosen}
+        for mode in (Mode.FAST, Mode.LEAN, Mode.EXACT):
+            if mode in modes - {settings.mode}:
+                self.by_mode[mode] = Column(f"{self.chosen.name} {mode.value}", replace(settings, mode=mode))
+                self.projected.append(self.by_mode[mode])
+        self.all = [self.plain, self.raised, *self.projected]

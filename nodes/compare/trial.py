@@ -1,73 +1,27 @@
-"""Sample the four columns from the same noise."""
+"""Sampling the columns of one sheet, all with the same steps and noise."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
-from comfy.utils import ProgressBar
-from nodes import KSampler, VAEDecode
-from torch import Tensor
-
-from ...sampling.settings import Settings, Unconditional
-from ..host import attach, controls
-from ..host.run import Job
-from .column import Column
-
-TICKS = 100  # of the progress bar, for each run
-NO_PICTURES = "CFG-MP Compare draws pictures, and this latent or VAE gives none. Use an image or video model."
+from ...sampling.modes import StepFunction
+from ..host import controls
+from ..host.latents import Latent
+from ..host.progress import Progress
+from ..host.stages import Stage, sample, warm_up
+from .column import Column, Columns
 
 
-def streams(latent: Any) -> list[Tensor]:
-    return list(latent.unbind()) if latent.is_nested else [latent]
+def fill(columns: Columns, stages: Sequence[Stage], latent: Latent, seeds: Sequence[int], progress: Progress) -> None:
+    """Seed by seed, so that a device which slows as it warms slows every column alike."""
 
+    def run(column: Column, seed: int, step_functions: Sequence[StepFunction | None]) -> None:
+        with progress.run() as on_step:
+            samples, sampled = sample(stages, latent, seed, column.settings, step_functions, on_step)
+        column.samples.append(samples)
+        column.runs.append(sampled)
 
-def middle_frames(vae: Any, latent: Any) -> list[Tensor]:
-    frames = [VAEDecode().decode(vae, {"samples": item})[0] for item in streams(latent)[0].split(1)]
-    if frames[0].ndim != 4:
-        raise ValueError(NO_PICTURES)
-    return [clip[len(clip) // 2].float().cpu().clone() for clip in frames]
-
-
-class Trial:
-    def __init__(self, stock: dict[str, Any], vae: Any, seeds: int) -> None:
-        if streams(stock["latent_image"]["samples"])[0].ndim < 4:
-            raise ValueError(NO_PICTURES)
-        self.stock, self.vae = stock, vae
-        self.seeds = [(stock["seed"] + offset) % 2**64 for offset in range(seeds)]
-        self.runs, self.bar = 0, ProgressBar(4 * seeds * TICKS)
-
-    def progress(self, step: int, denoised: Any, x: Any, steps: int) -> None:
-        """Sends no latent preview, which would stay on the node in place of the sheet."""
-        self.bar.update_absolute(self.runs * TICKS + (step + 1) * TICKS // steps)
-
-    def column(self, name: str, model: Any, settings: Settings, steps: int, comparing: bool) -> Column:
-        column = Column(name)
-        job = Job(settings, lambda text: None, column.reports.append, comparing)
-        model = controls.with_callback(attach.to_model(model, job), self.progress)
-        for seed in self.seeds:
-            (latent,) = KSampler().sample(**{**self.stock, "model": model, "seed": seed, "steps": steps})
-            column.latents.append(latent["samples"])
-            column.pictures += middle_frames(self.vae, latent["samples"])
-            self.runs += 1
-        return column
-
-    def columns(self, settings: Settings) -> list[Column]:
-        """The projections go first: what they cost and how far they moved sets up the two controls."""
-        model, steps, cfg = self.stock["model"], self.stock["steps"], self.stock["cfg"]
-        projected = [
-            self.column(name, model, replace(settings, anderson=anderson), steps, comparing=True)
-            for name, anderson in (("CFG-MP", False), ("CFG-MP+", True))
-        ]
-        matched = projected[settings.anderson]
-        report, amount = matched.reports[0], matched.length() * settings.step_fraction
-        negative = report.reference is Unconditional.NEGATIVE
-        plain_steps = steps * report.calls / report.plain_calls
-        # At cfg 1, only the raised steps pay for the negative.
-        raised_steps = plain_steps / (1 + len(report.records) / report.steps) if negative and cfg == 1 else plain_steps
-        raised = controls.with_raised_scale(model, settings, report.reference, amount)
-        name = f"CFG raised to {cfg + amount:.1f}" if negative else f"Guidance raised {1 + amount:.1f} times"
-        off = replace(settings, iterations=0)
-        return [
-            self.column("CFG", model, off, round(plain_steps), comparing=False),
-            self.column(name, raised, off, round(raised_steps), comparing=False),
-            *projected,
-        ]
+    warm_up(stages, latent)
+    for seed in seeds:
+        run(columns.plain, seed, [controls.plain] * len(stages))
+        for column in columns.projected:
+            run(column, seed, [None] * len(stages))
+        run(columns.raised, seed, [controls.replaying(report) for report in columns.chosen.runs[-1].reports])

@@ -1,43 +1,53 @@
-"""Model patches that the Compare node needs for its control runs and its one progress bar."""
+"""The step functions that the projection is compared with. They make no model call that their picture does not need,
+so they record the gap only where the guider runs both branches."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
-from comfy.patcher_extension import WrappersMP
+import torch
 from torch import Tensor
 
-from ...sampling.settings import Settings, Unconditional
+from ...sampling.modes import StepFunction, raised
+from ...sampling.projection import Projection
+from ...sampling.schedule import Step
+from ...sampling.settings import Settings
 from .conds import scale_guidance
+from .denoiser import Denoiser
+from .report import Report
 
 
-def with_raised_scale(model: Any, settings: Settings, reference: Unconditional, amount: float) -> Any:
-    """Guide harder by `amount` gaps in the projected range. With embedded guidance, one gap is all of it."""
-
-    def predict(executor: Any, x: Tensor, sigma: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        guider = executor.class_obj
-        cfg, conds = guider.cfg, guider.conds
-        if float(sigma[0]) in sigma_range(guider.inner_model, settings):
-            if reference is Unconditional.NEGATIVE:
-                guider.cfg = cfg + amount
-            else:
-                guider.conds = {**conds, "positive": scale_guidance(conds["positive"], 1 + amount)}
-        try:
-            return executor(x, sigma, *args, **kwargs)
-        finally:
-            guider.cfg, guider.conds = cfg, conds
-
-    patched = model.clone()
-    patched.add_wrapper(WrappersMP.PREDICT_NOISE, predict)
-    return patched
+def plain(settings: Settings, model: Any, step: Step, state: None) -> tuple[Projection, None]:
+    """Stock sampling, with records."""
+    if model.free:
+        return raised()(settings, model, step, state)
+    origin, nothing = torch.zeros_like(model.x), torch.zeros_like(model.x[:, :1])
+    return Projection(*model.guided(origin, origin, origin), q=nothing, b=nothing), None
 
 
-def with_callback(model: Any, callback: Callable[[int, Any, Any, int], None]) -> Any:
-    """Report steps to `callback` in place of the sampler node's own progress bar."""
+def replaying(report: Report) -> StepFunction:
+    """Stock sampling with the scale raised by what the reported run added, for each step and batch item."""
+    calls = defaultdict(list)
+    for record in report.records:
+        calls[record.step].append(record.added)
+    by_step = {number: torch.tensor(added).mean(dim=0) for number, added in calls.items()}
 
-    def swap(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
-        noise, latent, sampler, sigmas, mask, _, *rest = args
-        return executor(noise, latent, sampler, sigmas, mask, callback, *rest, **kwargs)
+    def step_function(settings: Settings, model: Any, step: Step, state: None) -> tuple[Projection, None]:
+        added = by_step.get(int(step.number))
+        if added is None or not added.any():
+            return plain(settings, model, step, state)
+        if model.branches.guidance:
+            raise_guidance(model, 1 + added / model.g)
+            return plain(settings, model, step, state)
+        b = added[:, None].to(model.x) * model.gain
+        return raised(lambda step: b)(settings, model, step, state)
 
-    patched = model.clone()
-    patched.add_wrapper(WrappersMP.OUTER_SAMPLE, swap)
-    return patched
+    return step_function
+
+
+def raise_guidance(model: Denoiser, factor: Tensor) -> None:
+    """For this call alone. The conds keep their uuids, by which caches know them."""
+    conds, prompt = list(model.request.conds), model.branches.cond
+    scaled = scale_guidance(prompt.conds, factor)
+    conds[prompt.slot] = [new | {"uuid": old["uuid"]} for new, old in zip(scaled, prompt.conds, strict=True)]
+    model.request = replace(model.request, conds=conds)

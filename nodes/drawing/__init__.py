@@ -1,0 +1,1 @@
+"""Labelled pictures, drawn with Pillow, which comes with ComfyUI."""

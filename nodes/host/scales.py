@@ -1,0 +1,31 @@
+"""A guider's scale as a user sets it: its cfg, or the guidance input of a model such as Flux-dev."""
+
+import copy
+from typing import Any
+
+from ...sampling.settings import Settings, Unconditional
+from .branches import at_cfg_1, stated_scales
+
+
+def scale_name(guider: Any, settings: Settings) -> str:
+    """The scale that the projection adds to."""
+    has_input = guider.model_patcher.model.model_config.unet_config.get("guidance_embed")
+    embedded = has_input and at_cfg_1(guider) and settings.unconditional is not Unconditional.NEGATIVE
+    return "guidance" if embedded else "cfg"
+
+
+def single_cfg(guider: Any) -> float | None:
+    """None for a guider with two scales or a list of them."""
+    first, *others = stated_scales(guider)
+    return first if isinstance(first, int | float) and not others else None
+
+
+def with_scale(guider: Any, name: str, value: float) -> Any:
+    """A copy of the guider."""
+    changed = copy.copy(guider)
+    if name == "cfg":
+        changed.cfg = value
+    else:
+        positive = [cond | {"guidance": value} for cond in guider.original_conds["positive"]]
+        changed.original_conds = guider.original_conds | {"positive": positive}
+    return changed
