@@ -5,7 +5,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from .host import attach
-from .host.report import Report, summary
+from .host.report import Report
 from .host.run import Job
 from .host.status import Status
 from .projection_inputs import split
@@ -16,5 +16,6 @@ def sample(stock_node: type, hidden: Any, inputs: dict[str, Any]) -> io.NodeOutp
     reports: list[Report] = []
     model = attach.to_model(stock["model"], Job(settings, reports.append))
     (latent,) = stock_node().sample(**{**stock, "model": model})
-    status.tell(summary(reports or [Report(settings)]))  # without steps, ComfyUI starts no sampler
+    for report in reports or [Report(settings)]:  # without steps, ComfyUI starts no sampler
+        status.add(report)
     return io.NodeOutput(latent)

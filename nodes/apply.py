@@ -18,6 +18,7 @@ class CFGMPApply(io.ComfyNode):
             display_name="Apply CFG-MP",
             description="Makes every sampler that uses this model project: KSampler, detailers and upscalers too.",
             outputs=[io.Model.Output(tooltip="The model with the projection attached.")],
+            not_idempotent=True,
         )
 
     @classmethod

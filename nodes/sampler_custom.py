@@ -17,6 +17,7 @@ class CFGMPSamplerCustom(io.ComfyNode):
             display_name="CFG-MP Sampler (Custom)",
             description="Adds the CFG-MP projection to a sampler, for SamplerCustom and SamplerCustomAdvanced.",
             outputs=[io.Sampler.Output(tooltip="The sampler with the projection attached.")],
+            not_idempotent=True,
         )
 
     @classmethod
