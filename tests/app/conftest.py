@@ -1,12 +1,14 @@
 import json
 import os
 import shutil
+from importlib.metadata import version
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from support.app import App, install_from_archive
 from testbed import ROOT
+from testbed.inprocess import host
 from testbed.serving import serve
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -27,6 +29,9 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
+    front_end = f"comfyui-frontend-package=={version('comfyui-frontend-package')}"
+    if front_end not in (host() / "requirements.txt").read_text():
+        pytest.skip("the installed front end belongs to another ComfyUI version")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 

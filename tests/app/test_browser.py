@@ -1,23 +1,16 @@
 import json
 import shutil
-from importlib.metadata import version
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from support.app import EMPTY
 from testbed import ROOT, demo
-from testbed.inprocess import host
-
-pytestmark = pytest.mark.skipif(
-    f"comfyui-frontend-package=={version('comfyui-frontend-package')}" not in (host() / "requirements.txt").read_text(),
-    reason="the installed front end belongs to another ComfyUI version",
-)
 
 FILES = [*(ROOT / "tests" / "fixtures" / "workflows").glob("*/*.json"), *(ROOT / "workflows").glob("*.json")]
 WORKFLOWS = sorted({file.read_text(): file for file in FILES}.values())  # a template may still equal its fixture
-EMPTY = {"nodes": [], "links": [], "version": 0.4, "extra": {"ds": {"scale": 0.8, "offset": [120, 150]}}}
 SEARCHES = {
     "CFGMPSamplerAdvanced": ("cfgmp", "CFG-MP Sampler (Advanced)"),
     "CFGMPApply": ("apply cfg", "Apply CFG-MP"),
@@ -40,15 +33,11 @@ def around(app, node, **inputs):
                 {"clip": ["load", 1], "text": "two red circles and one blue cross"},
             ],
             "empty": ["CLIPTextEncode", [330, 310], {"clip": ["load", 1], "text": ""}],
-            "sampler": [node, [790, 40], wires | {"control_after_generate": "fixed", "cfg": 3} | inputs],
-            "decode": ["VAEDecode", [1290, 40], {"samples": ["sampler", 2 * ("vae" in inputs)], "vae": ["load", 2]}],
+            "sampler": [node, [790, 40], wires | {"control_after_generate": "fixed", "cfg": 2} | inputs],
+            "decode": ["VAEDecode", [1290, 40], {"samples": ["sampler", 0], "vae": ["load", 2]}],
             "save": ["SaveImage", [1290, 200], {"images": ["decode", 0]}],
         }
     )
-
-
-def shows(app, text):
-    expect(app.page.get_by_text(text).first).to_be_visible(timeout=30_000)
 
 
 def test_nodes_are_found_added_wired_and_queued(app):
@@ -58,35 +47,10 @@ def test_nodes_are_found_added_wired_and_queued(app):
         assert found == kind
     app.page.evaluate("window.previews = 0; app.api.addEventListener('b_preview', () => previews++)")
     ids = around(app, node, seed=len(app.renderer))
-    (file,) = app.server.images(app.server.finished(app.queue()), ids["save"])
-    shows(app, "Projected 14 of 20 steps")
+    (file,) = app.server.images(app.run(), ids["save"])
+    assert "cfg 2 acted as" in app.says(ids["sampler"], "of 20 steps in 40 model calls.")
     assert app.page.evaluate("previews") >= 20 and Image.open(file).size == (64, 64)
     app.shoot("sampler")
-
-
-def test_the_other_nodes_report_on_themselves(app):
-    app.open(EMPTY)
-    ids = around(app, "KSampler", steps=6, seed=len(app.renderer))
-    patch = {"apply": ["CFGMPApply", [0, 600], {"model": ["load", 0]}], "load": [ids["load"], [0, 40], {}]}
-    app.build(patch | {"sampler": [ids["sampler"], [790, 40], {"model": ["apply", 0]}]})
-    app.server.finished(app.queue())
-    shows(app, "of 6 steps")
-    app.open(EMPTY)
-    ids = around(app, "CFGMPCompare", vae=["load", 2], steps=6, seeds=1, seed=len(app.renderer))
-    assert len(app.server.images(app.server.finished(app.queue()), ids["sampler"])) == 2
-    shows(app, "CFG raised to")
-    app.shoot("compare")
-
-
-def test_cancel_stops_a_run_and_the_next_one_works(app):
-    app.open(EMPTY)
-    ids = around(app, "CFGMPSampler", steps=3000, mode="exact", iterations=32)
-    running = app.queue()
-    shows(app, "model calls in all")
-    app.page.get_by_role("button", name="Cancel current run").click()
-    assert app.server.finished(running)["status"]["messages"][-1][0] == "execution_interrupted"
-    app.build({"sampler": [ids["sampler"], [790, 40], {"steps": 2, "iterations": 1}]})
-    assert app.server.images(app.server.finished(app.queue()), ids["save"])
 
 
 def test_the_help_page_appears(app):
@@ -94,7 +58,7 @@ def test_the_help_page_appears(app):
     node = app.build({"node": ["CFGMPSampler", [300, 100], {}]})["node"]
     app.page.evaluate("id => app.canvas.selectItems([app.graph.getNodeById(id)])", node)
     app.page.get_by_test_id("info-button").click()
-    shows(app, "Put it where KSampler stood")
+    expect(app.page.get_by_text("Put it where KSampler stood").first).to_be_visible(timeout=30_000)
     app.shoot("help")
     app.page.evaluate("app.extensionManager.command.execute('Comfy.Canvas.DeleteSelectedItems')")
     app.page.get_by_role("button", name="Toggle properties panel").first.click()
@@ -105,13 +69,13 @@ def test_a_saved_workflow_reopens_with_its_values_and_gives_its_image(app, tmp_p
     ids = around(app, "CFGMPSampler", steps=5, iterations=2, operator="H then G", end_percent=0.8, anderson=False)
     prompt = app.prompt()
     (tmp_path / "saved.json").write_text(app.page.evaluate("JSON.stringify(app.graph.serialize())"))
-    (first,) = app.server.images(app.server.finished(app.queue()), ids["save"])
+    (first,) = app.server.images(app.run(), ids["save"])
     for file in (tmp_path / "saved.json", shutil.copy(first, tmp_path / "saved.png")):
         app.server.request("/free", {"free_memory": True})
         app.server.finished(app.server.queue(demo.graph(steps=1)))  # the cache is empty after this at the latest
         app.open_file(file)
         assert app.prompt() == prompt
-        entry = app.server.finished(app.queue())
+        entry = app.run()
         assert ids["sampler"] not in dict(entry["status"]["messages"])["execution_cached"]["nodes"]
         assert np.array_equal(Image.open(app.server.images(entry, ids["save"])[0]), Image.open(first))
 

@@ -9,7 +9,22 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from playwright.sync_api import expect
+
 from testbed import ROOT
+
+EMPTY = {"nodes": [], "links": [], "version": 0.4, "extra": {"ds": {"scale": 0.8, "offset": [120, 150]}}}
+INSIDE_ITS_NODE = """id => {
+    const node = app.canvas.graph.getNodeById(id), {scale, offset} = app.canvas.ds;
+    const box = node.widgets.find(widget => widget.name.endsWith("cfg-mp-status"))?.element.firstChild;
+    if (!box?.checkVisibility() || box.scrollWidth > box.clientWidth) return false;
+    const canvas = app.canvas.canvas.getBoundingClientRect(), text = box.getBoundingClientRect();
+    const [x, y, width, height] = [...node.boundingRect].map((value, at) => (value + (offset[at] ?? 0)) * scale);
+    const frame = box.closest("[data-node-id]")?.getBoundingClientRect()
+        ?? new DOMRect(canvas.x + x, canvas.y + y, width, height);
+    const sides = [text.left - frame.left, frame.right - text.right, text.top - frame.top, frame.bottom - text.bottom];
+    return Math.min(...sides) >= 0 && box;
+}"""
 
 
 def repository(folder):
@@ -95,6 +110,30 @@ class App:
         with self.page.expect_response("**/api/prompt") as response:
             self.page.get_by_test_id("queue-button").click()
         return response.value.json()["prompt_id"]
+
+    def run(self):
+        """Queue the graph and wait. Returns the entry in the history."""
+        return self.server.finished(self.queue())
+
+    def command(self, name):
+        self.page.evaluate("name => app.extensionManager.command.execute(name)", name)
+
+    def tab(self):
+        return self.page.evaluate("app.extensionManager.workflow.activeWorkflow.filename")
+
+    def switch_to(self, tab):
+        self.page.locator(".workflow-tabs").get_by_text(tab, exact=True).click()
+        self.page.wait_for_function("tab => app.extensionManager.workflow.activeWorkflow.filename == tab", arg=tab)
+
+    def says(self, node, words):
+        """Wait until the node's status holds the words and lies wholly inside the node. Returns all of its text."""
+        found = (
+            f"([id, words]) => (box => box && box.innerText.includes(words) && box.innerText)(({INSIDE_ITS_NODE})(id))"
+        )
+        return self.page.wait_for_function(found, arg=[node, words], timeout=20_000).json_value()
+
+    def expect_statuses(self, count):
+        expect(self.page.locator(".cfg-mp-status:visible")).to_have_count(count)
 
     def shoot(self, name):
         if self.screenshots:
