@@ -68,13 +68,19 @@ def scale(columns: Columns, stages: Sequence[Stage]) -> tuple[str, str]:
     return "cfg", "the guider's cfg" if None in values else "cfg " + " then ".join(map(typed, values))
 
 
-def rise(columns: Columns, name: str) -> str:
-    """Over the steps in the projected range."""
+def rise(columns: Columns, stages: Sequence[Stage], name: str) -> str:
+    """Over the projected range. It starts from the cfg as typed, which a patch such as CFGNorm keeps out of records."""
     added = by_step(columns.chosen, "added").values()
     if not any(added):
         return "not raised: nothing was added"
-    mean = fmean(by_step(columns.plain, "cfg").values() or [0.0]) + fmean(added)
-    return f"raised to {name} {mean:.1f} on average"
+    starts = [
+        record.cfg[0] if record.embedded else single_cfg(stage.guider)
+        for stage, report in zip(stages, columns.plain.runs[0].reports, strict=True)
+        for record in report.records
+    ]
+    if known := [start for start in starts if start is not None]:
+        return f"raised to {name} {fmean(known) + fmean(added):.1f} on average"
+    return f"raised by {fmean(added):.1f} on average"
 
 
 def describe(columns: Columns, stages: Sequence[Stage], sampling: str) -> Figures:
@@ -86,7 +92,7 @@ def describe(columns: Columns, stages: Sequence[Stage], sampling: str) -> Figure
         if field.name in ALWAYS_SHOWN
         or (field.name not in PER_COLUMN and getattr(settings, field.name) != field.default)
     ]
-    how = ["no projection", rise(columns, name)]
+    how = ["no projection", rise(columns, stages, name)]
     how += [", ".join(f"{key} {typed(getattr(c.settings, key))}" for key in PER_COLUMN) for c in columns.projected]
     captions = [[title, method, cost(column)] for column, method in zip(columns.all, how, strict=True)]
     for caption, column in zip(captions[1:], columns.all[1:], strict=True):

@@ -22,7 +22,8 @@ def plain(settings: Settings, model: Any, step: Step, state: None) -> tuple[Proj
     if model.free:
         return raised()(settings, model, step, state)
     origin, nothing = torch.zeros_like(model.x), torch.zeros_like(model.x[:, :1])
-    return Projection(*model.guided(origin, origin, origin), q=nothing, b=nothing), None
+    v_c, gap = model.guided(origin, origin, origin)
+    return Projection(v_c, gap, q=nothing, b=nothing), None
 
 
 def replaying(report: Report) -> StepFunction:

@@ -13,6 +13,7 @@ from torch import Tensor
 from ...sampling.modes import StepFunction
 from ...sampling.settings import Settings
 from . import attach, latents
+from .options import without_caches
 from .report import Record, Report
 from .run import Job
 
@@ -58,6 +59,13 @@ def ksampler_stage(
     guider.set_cfg(cfg)
     sigmas = comfy.samplers.KSampler(model, steps, "cpu", sampler_name, scheduler, denoise).sigmas
     return Stage(guider, comfy.samplers.sampler_object(sampler_name), sigmas)
+
+
+def uncached(model: Any) -> Any:
+    """A clone that really makes every prediction."""
+    clone = model.clone()
+    clone.model_options, clone.wrappers = without_caches(clone.model_options), without_caches(clone.wrappers)
+    return clone
 
 
 def sample(

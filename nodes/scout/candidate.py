@@ -17,7 +17,7 @@ from ..host.latents import Latent
 from ..host.progress import Progress
 from ..host.refusal import Refusal
 from ..host.report import Plain, Report
-from ..host.stages import Stage, ksampler_stage, sample
+from ..host.stages import Stage, ksampler_stage, sample, uncached
 
 SHOWN = 4  # of a batch's items
 MEASURING, OFF = Settings(end_percent=1.0), Settings(iterations=0)
@@ -44,7 +44,8 @@ class Candidate:
 
 
 def rough_stage(model: Any, positive: Any, negative: Any, cfg: float) -> Stage:
-    whole = ksampler_stage(model, positive, negative, cfg, scout.STEPS, "euler", "simple", denoise=1.0)
+    """Without step caches, whose old answers would stand in for the gap."""
+    whole = ksampler_stage(uncached(model), positive, negative, cfg, scout.STEPS, "euler", "simple", denoise=1.0)
     return replace(whole, sigmas=whole.sigmas[: scout.TAKEN + 1])
 
 
