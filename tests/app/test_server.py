@@ -27,7 +27,7 @@ def test_an_installed_pack_does_the_main_job_from_an_awkward_folder(install, tmp
 
 def test_the_archive_holds_runtime_files_and_nothing_that_the_scanner_flags(server):
     pack = server.folder / "custom_nodes" / FOLDER
-    top = "CHANGELOG.md LICENSE README.md __init__.py nodes pyproject.toml requirements.txt sampling web workflows"
+    top = "CHANGELOG.md LICENSE README.md __init__.py nodes pyproject.toml sampling web workflows"
     assert sorted(path.name for path in pack.iterdir() if path.name != "__pycache__") == top.split()
     for file in pack.rglob("*"):
         if file.is_file() and "__pycache__" not in file.parts:
@@ -36,13 +36,13 @@ def test_the_archive_holds_runtime_files_and_nothing_that_the_scanner_flags(serv
 
 def test_templates_thumbnails_and_help_pages_are_served(server):
     names = server.request("/workflow_templates")[FOLDER]
-    assert sorted(names) == sorted(file.stem for file in (ROOT / "workflows").glob("*.json")) and len(names) == 7
+    assert sorted(names) == sorted(file.stem for file in (ROOT / "workflows").glob("*.json")) and len(names) == 10
     nodes = [node for node, info in server.request("/object_info").items() if FOLDER in info["python_module"]]
     paths = [f"/api/workflow_templates/{FOLDER}/{name}.jpg" for name in names]
     for path in paths + [f"/extensions/{FOLDER}/docs/{node}.md" for node in nodes]:
         with DIRECT.open(server.url + urllib.parse.quote(path)) as response:
             assert response.read()
-    assert len(nodes) == 5
+    assert len(nodes) == 7
 
 
 def test_the_api_example_validates(server):
