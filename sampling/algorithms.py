@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from . import safeguard
-from .anderson import RIDGE, weights
+from .anderson import weights
 from .settings import anderson_residuals
 from .vectors import norm
 
@@ -24,7 +24,9 @@ def cfg_mp(f: Residual, f_0: Tensor, K: int) -> Tensor:
     return z
 
 
-def cfg_mp_plus(f: Residual, f_0: Tensor, K: int, m: int, beta: float, guarded: bool = False) -> Tensor:
+def cfg_mp_plus(
+    f: Residual, f_0: Tensor, K: int, m: int, beta: float, guarded: bool = False, ridge: Tensor | float = 0.0
+) -> Tensor:
     """Algorithm 2, AA(m, beta): z_(k+1) = (Z + beta F) alpha, with the alpha of sum 1 that minimises |F alpha|.
 
     `guarded` shortens each step to what the safeguard allows. Returns z_K.
@@ -34,7 +36,7 @@ def cfg_mp_plus(f: Residual, f_0: Tensor, K: int, m: int, beta: float, guarded: 
         F, targets = F[-m:], targets[-m:]
         F.append(f(z))
         targets.append(z := z + beta * F[-1])
-        for alpha, older in zip(weights(F, 0.0 if guarded else RIDGE), targets, strict=False):
+        for alpha, older in zip(weights(F, ridge), targets, strict=False):
             z = torch.addcmul(z, safeguard.forwards(alpha) if guarded else alpha, older - targets[-1])
         if guarded:
             z = safeguard.shortened(z, anderson_residuals(k + 1, beta) * unit)

@@ -5,11 +5,10 @@ from torch import Tensor
 
 from .vectors import dot
 
-RIDGE = 1e-8  # the authors'. Being absolute it depends on the latent's size, so the safeguard does without it
 DEPENDENT = 1e-6  # a column with less than this share of its square outside the earlier ones is float32 noise
 
 
-def least_squares(columns: list[Tensor], target: Tensor, ridge: float = 0.0) -> list[Tensor]:
+def least_squares(columns: list[Tensor], target: Tensor, ridge: Tensor | float = 0.0) -> list[Tensor]:
     """Weights w that minimise |target - sum w_j columns_j|. A column that adds nothing to earlier ones gets 0.
 
     Gauss-Jordan elimination on the normal equations: it runs on every device and never waits for one.
@@ -25,6 +24,6 @@ def least_squares(columns: list[Tensor], target: Tensor, ridge: float = 0.0) -> 
     return [row[-1] for row in rows]
 
 
-def weights(F: list[Tensor], ridge: float) -> list[Tensor]:
+def weights(F: list[Tensor], ridge: Tensor | float) -> list[Tensor]:
     """The alpha that minimises |F alpha|, oldest first. The newest residual's is left out: it brings the sum to 1."""
     return least_squares([F[-1] - older for older in F[-2::-1]], F[-1], ridge)[::-1]

@@ -13,6 +13,8 @@ from .schedule import Step
 from .settings import Settings
 from .vectors import norm
 
+RIDGE = 1e-8  # the authors', on the sampler's latent. It depends on the latent's size, so the safeguard does without
+
 
 def exact(settings: Settings, model: Model, step: Step, state: None = None) -> tuple[Projection, None]:
     """Costs 2K calls, and one more for the safeguard to measure the gap. It keeps no state."""
@@ -28,11 +30,12 @@ def exact(settings: Settings, model: Model, step: Step, state: None = None) -> t
 
     a = b * step.h / settings.residuals
     f = partial(H if step.uses_H else G, model, a=a, reach=safeguard.reach(settings, step, q))
-    f_0 = f(origin, **{"v_c" if step.uses_H else "v_u": first})
+    f_0 = f(origin, first=first)
     del first
     if settings.anderson:
         m, beta = settings.anderson_window, settings.anderson_damping
-        move = cfg_mp_plus(f, f_0, settings.iterations, m, beta, guarded=settings.safeguard)
+        ridge = 0.0 if settings.safeguard else RIDGE / model.k**2
+        move = cfg_mp_plus(f, f_0, settings.iterations, m, beta, settings.safeguard, ridge)
     else:
         move = cfg_mp(f, f_0, settings.iterations)
     moved = torch.where(norm(f_0) == 0, 0 * q, norm(move) / norm(f_0) * a / step.h)

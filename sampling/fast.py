@@ -16,11 +16,11 @@ from torch import Tensor
 from . import safeguard
 from .model import Model
 from .projection import Projection
-from .schedule import Step
+from .schedule import ROUNDING, Step
 from .settings import Mode, Settings
 
 LEAD = 0.8  # the share of the move at which z lies: between the iterates' mean and the guided step's 1
-SHRINK = 4.0  # q is taken to fall no faster than s to this power
+SHRINK = 4.0  # while it is not measured, the gap is taken to fall with s to this power
 
 
 class Measurement(NamedTuple):
@@ -30,7 +30,7 @@ class Measurement(NamedTuple):
     gap: Tensor
 
 
-State = tuple[Measurement, Measurement]  # the last two, oldest first
+State = tuple[Measurement, ...]  # the last two, oldest first
 
 
 def fast(settings: Settings, model: Model, step: Step, state: State | None) -> tuple[Projection, State | None]:
@@ -38,15 +38,22 @@ def fast(settings: Settings, model: Model, step: Step, state: State | None) -> t
     z = y = origin = model.x.new_zeros(()).expand_as(model.x)
     lean, assumed = settings.mode is Mode.LEAN, None
     if state:
-        before, last = state
-        if (lean and step.unguided) or (not model.free and out_of_headroom(settings, model, step, last)):
-            return Projection(*model.guided(origin, origin, origin), last.q, b=0 * last.q), state
-        trend = ((step.level - last.level) / (last.level - before.level)).nan_to_num(0, 0, 0).clamp(0, 1)
+        before, last = state[0], state[-1]
+        shrunk = (step.level / last.level) ** SHRINK
+        if (lean and step.fades_gap) or (not model.free and no_headroom(settings, model, step, shrunk * last.q)):
+            return Projection(
+                *model.guided(origin, origin, model.confine(shrunk * last.gap)), last.q, b=0 * last.q
+            ), state
+        trend = (step.level - last.level) / (last.level - before.level)  # how much of the last change should repeat
+        trend = torch.where(before.level > last.level * ROUNDING, trend.clamp(0, 1), 0.0)
         q = last.q * (last.q / before.q).nan_to_num(1, 1, 1) ** trend
         b = safeguard.added(settings, model, step, q, model.w)
+        owed = 2 if len(state) == 1 else 1  # the first call had no v_u to go by, so the second makes up its drift
         z = model.confine(LEAD * b * step.h * last.gap)
         v_first = model.confine(torch.lerp(before.denoised, last.denoised, 1 + trend) - model.x - z) / step.s
-        y = torch.addcmul(z, safeguard.reach(settings, step, q) * (b / (model.w + b)).nan_to_num(0), v_first, value=-1)
+        y = torch.addcmul(
+            z, owed * safeguard.reach(settings, step, q) * (b / (model.w + b)).nan_to_num(0), v_first, value=-1
+        )
         del v_first
         if lean and step.reuses_gap:
             assumed = model.confine(torch.lerp(before.gap, last.gap, 1 + trend))
@@ -56,12 +63,11 @@ def fast(settings: Settings, model: Model, step: Step, state: State | None) -> t
     if assumed is None:
         denoised = model.x + z + step.s * torch.addcmul(v_c, step.uses_H - 1, gap)
         latest = Measurement(step.level, *(t.nan_to_num(0, 0, 0) for t in (q, denoised, gap)))
-        older = state[1] if state else latest
-        state = older if lean else older._replace(gap=origin), latest  # only lean needs the older gap
+        older = [each if lean else each._replace(gap=origin) for each in state[-1:]] if state else []  # saves a latent
+        state = *older, latest
     return Projection(v_c, gap, q), state
 
 
-def out_of_headroom(settings: Settings, model: Model, step: Step, last: Measurement) -> bool:
-    """Whether the gap cannot have shrunk enough since it was measured to leave any, so that v_u is not worth a call."""
-    q = last.q * (step.level / last.level) ** SHRINK
+def no_headroom(settings: Settings, model: Model, step: Step, q: Tensor) -> bool:
+    """Whether no item has any even at this q, so that v_u is not worth a call of its own."""
     return bool((q > safeguard.NO_GAP).all() and not safeguard.added(settings, model, step, q, model.w).any())

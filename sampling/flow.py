@@ -16,3 +16,7 @@ class Coordinates(Enum):
     def level(self, sigma: Tensor) -> Tensor:
         """s, which falls from 1 to 0. The paper's t is 1 - s."""
         return sigma / self.scale(sigma)
+
+    def latent(self, x: Tensor, sigma: Tensor) -> Tensor:
+        """x_t, which for a flow model is no copy."""
+        return x if self is Coordinates.FLOW else x / self.scale(sigma)

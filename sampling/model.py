@@ -13,6 +13,7 @@ class Model(Protocol):
     """
 
     x: Tensor
+    k: Tensor | float  # the sampler holds x times this
     w: Tensor | float  # the cfg that the guider is expected to apply. Infinite if that is not known yet
     g: float  # the embedded guidance where v_u is the prompt at guidance 0, and otherwise 1
     gain: Tensor | float  # by how much the sampler multiplies cfg: 1, except in CFG++

@@ -34,6 +34,7 @@ class Outcome(NamedTuple):
     cfg: Tensor  # as the guider applied it
     added: Tensor
     ceiling: Tensor  # the cfg that would leave no headroom
+    push: Tensor  # the budget that the cfg has used
     q: Tensor
     gap: Tensor  # its norm
     broken: Tensor  # a prediction was not finite, so nothing was added
@@ -49,6 +50,7 @@ def shift(
     rest = (safeguard.added(settings, model, step, q, w) if b is None else b) - planned
     velocity = rest * gap if move is None else torch.addcmul(move / step.h, rest, gap)
     sound = (size + moved).isfinite()
-    cfg, added, ceiling = w, torch.where(sound, moved + rest, 0.0), safeguard.ceiling(settings, model, q) / model.gain
-    outcome = Outcome(model.g * cfg, model.g * added / model.gain, model.g * ceiling, q, size, ~sound)
+    added, ceiling = torch.where(sound, moved + rest, 0.0), safeguard.ceiling(settings, model, q)
+    cfg, added, ceiling = (model.g * value for value in (w, added / model.gain, ceiling / model.gain))
+    outcome = Outcome(cfg, added, ceiling, (w * model.gain - 1 / model.g) * q, q, size, ~sound)
     return torch.where(sound, velocity, 0.0), outcome

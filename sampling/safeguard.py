@@ -27,12 +27,15 @@ def ceiling(settings: Settings, model: Model, q: Tensor) -> Tensor:
 
 
 def added(settings: Settings, model: Model, step: Step, q: Tensor, w: Tensor | float) -> Tensor:
-    """b. With embedded guidance one gap is worth g, so the most that may be added to that guidance is b / g gaps."""
+    """b. With embedded guidance one gap is worth g, so the most that may be added to that guidance is b / g gaps.
+
+    A long step overshoots, and leaves little noise in which later steps can mend that. So b shrinks by s_next / s.
+    """
     b = settings.residuals * step.a / step.h * torch.ones_like(q)
     if not settings.safeguard:
         return b
     headroom = (ceiling(settings, model, q) - w * model.gain).clamp(min=0)
-    return torch.where(q > NO_GAP, headroom.minimum(b / model.g), 0.0)
+    return torch.where(q > NO_GAP, headroom.minimum(b / model.g) * (1 - step.h / step.s), 0.0)
 
 
 def reach(settings: Settings, step: Step, q: Tensor) -> Tensor:
@@ -44,8 +47,8 @@ def reach(settings: Settings, step: Step, q: Tensor) -> Tensor:
 
 
 def forwards(alpha: Tensor) -> Tensor:
-    """An older iterate's weight in Anderson's step. Above 1 it would send the latent back past that iterate."""
-    return alpha.clamp(max=1)
+    """An older iterate's weight in Anderson's step. Above 1 it would turn the latent back, so it is left out."""
+    return torch.where(alpha > 1, 0.0, alpha)
 
 
 def shortened(z: Tensor, radius: Tensor) -> Tensor:

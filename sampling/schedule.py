@@ -24,7 +24,12 @@ class Step(NamedTuple):
     a: Tensor  # step_fraction * h, or 0 where the step is not projected
     uses_H: Tensor  # 1 for H and 0 for G
     reuses_gap: Tensor  # 1 where lean extrapolates the gap
-    unguided: Tensor  # 1 where lean drops the guidance
+    fades_gap: Tensor  # 1 where lean lets the last measured gap fade
+
+    @property
+    def cfg_pp_gain(self) -> Tensor:
+        """CFG++ at scale w takes the Euler step of CFG at w times this."""
+        return (1 - self.s + self.h) * self.s / self.h
 
 
 class Schedule:
@@ -46,6 +51,7 @@ class Schedule:
             return start <= float(percent_to_sigma(percent)) * ROUNDING
 
         projected = (h > 0) & reached(settings.start_percent) & ~reached(settings.end_percent)
+        projected &= (end > 0) | (not settings.safeguard)  # it adds nothing to a step that leaves no noise
         uses_H = {Operator.G: s < 0, Operator.H: s >= 0, Operator.H_THEN_G: s * ROUNDING >= H_DOWN_TO}
         skips = lean.skips(h, projected, late=reached(max(settings.end_percent, lean.GUIDED_UNTIL)))
         columns = torch.arange(len(s)), s, h, settings.step_fraction * h * projected, uses_H[settings.operator], *skips

@@ -29,7 +29,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "step_fraction": (0.01, 1.0),
     "anderson_window": (1, 16),
     "anderson_damping": (0.01, 1.0),
-    "safeguard_budget": (0.01, 2.0),
+    "safeguard_budget": (0.01, 10.0),
 }
 
 

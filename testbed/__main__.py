@@ -16,6 +16,7 @@ from .inprocess import HOST_VARIABLE
 MODULES = {
     "demo": "testbed.demo",
     "benchmark": "testbed.benchmark",
+    "search": "testbed.benchmark.search",
     "overhead": "testbed.benchmark.overhead",
     "full-size": "testbed.benchmark.full_size",
     "train": "testbed.train",

@@ -6,7 +6,7 @@ from typing import Any
 from ...sampling.settings import Settings
 from ..host import pictures
 from ..host.latents import Latent
-from ..host.rehearsal import obstacle
+from ..host.obstacle import obstacle
 from ..host.report import Plain
 from ..host.scales import single_cfg
 from ..host.stages import Stage

@@ -26,7 +26,7 @@ class Branches:
     cond: Branch
     uncond: Branch
     free: bool  # the guider asks for the unconditional branch anyway
-    cfg: float | None  # if the guider states it
+    cfg: Any  # as the guider states it: a number, a list by step, or None
     guidance: float = 0.0  # embedded, if the unconditional branch is the prompt at guidance 0
 
 
@@ -61,7 +61,7 @@ def choose(
     forced = request.options.get("disable_cfg1_optimization") or len(request.conds) > 2
     guided = uncond is not None and not (forced and at_cfg_1(guider))
     stated = stated_scales(guider)[0]
-    cfg = 1.0 if not guided else stated if isinstance(stated, int | float) and stated != 1 else None
+    cfg = 1.0 if not guided else stated if isinstance(stated, int | float | list) and stated != 1 else None
     negative = None if hasattr(guider, "uncond_inner") else next(filter(None, map(guider.conds.get, NEGATIVES)), None)
 
     if wanted is Unconditional.NEGATIVE or (wanted is Unconditional.AUTO and guided):

@@ -15,8 +15,9 @@ from .request import Request
 class Denoiser:
     """The guider is handed each prediction D(x + z) as D(x + z) - z: that of the same velocity at x."""
 
-    answers: list[Tensor]  # to the guider's request
-    negative: Tensor | None = None  # the unconditional prediction that the guider gets
+    answers: list[Tensor]  # all that the guider was handed
+    k: Tensor | float
+    negative: Tensor  # the unconditional prediction
     y: Tensor  # where the conditional branch was evaluated
 
     def __init__(
@@ -25,8 +26,10 @@ class Denoiser:
         branches: Branches,
         options: Options,
         counter: CallCounter,
-        frozen: Tensor | None,
+        protected: Tensor | None,
+        holes: Tensor | None,
         *,
+        x: Tensor,
         k: Tensor,
         s: Tensor,
         w: Tensor | float,
@@ -34,9 +37,10 @@ class Denoiser:
     ) -> None:
         self.request, self.branches, self.counter, self.k, self.s = request, branches, counter, k, s
         self.options = options  # as the sampler gave them, without the counter
-        self.frozen = None if frozen is None else frozen.expand_as(request.x).flatten(1)
-        self.x, self.w, self.gain = request.x.flatten(1) / k, w, gain
+        self.protected, self.holes = protected, holes  # by the noise mask, and where a branch predicts nothing
+        self.x, self.w, self.gain = x.flatten(1), w, gain
         self.g, self.free = branches.guidance or 1.0, branches.free
+        self.batched = self.free and branches.uncond.slot != branches.cond.slot  # DualModel asks for each alone
 
     def v_c(self, z: Tensor) -> Tensor:
         return self.velocity(self.alone(self.branches.cond, z))
@@ -45,11 +49,13 @@ class Denoiser:
         return self.velocity(self.alone(self.branches.uncond, z))
 
     def confine(self, move: Tensor) -> Tensor:
-        return move if self.frozen is None else move.masked_fill(self.frozen, 0.0)
+        for frozen in (self.protected, self.holes):
+            move = move if frozen is None else move.masked_fill(frozen.expand_as(self.request.x).flatten(1), 0.0)
+        return move
 
     def guided(self, z: Tensor, y: Tensor, gap: Tensor | None = None) -> tuple[Tensor, Tensor]:
         request, cond, uncond = self.request, self.branches.cond, self.branches.uncond
-        batched = self.free and uncond.model is cond.model
+        batched = self.batched
         if gap is not None:
             request = request.keeping(uncond.slot.__ne__) if batched else request
         elif not batched:
@@ -65,15 +71,20 @@ class Denoiser:
             negative = self.answers[uncond.slot]
         elif not self.free and any(map(is_cache, patches(self.options))):  # the guider's may be an old answer
             negative = negative + positive - self.alone(cond, y)
-        if self.free:
-            self.negative = negative
+        self.negative = negative
         if batched:
             self.answers[uncond.slot] = negative
         return self.velocity(positive), self.difference(positive, negative)
 
     def answer_further(self, request: Request) -> list[Tensor]:
         """A later request in the same guided call: DualModel's negative, or the extra pass of a patch such as PAG."""
-        if self.negative is not None and request.conds[0] is self.branches.uncond.conds and len(request.conds) == 1:
+        if (
+            self.free
+            and not self.batched
+            and request.conds[0] is self.branches.uncond.conds
+            and request.x is self.request.x
+        ):
+            self.answers = [*self.answers, self.negative]
             return [self.negative]
         return self.evaluate(request, self.y, self.y) if request.x.shape == self.request.x.shape else request.run()
 
@@ -89,14 +100,14 @@ class Denoiser:
     def evaluate(self, request: Request, z: Tensor, y: Tensor) -> list[Tensor]:
         """The request with the conditional slot at y and the others at z."""
         shape, slot = request.x.shape, self.branches.cond.slot
-        request = replace(request, x=torch.addcmul(request.x, self.k, z.view(shape)))
+        request = replace(request, x=(self.k * z).view(shape).add_(request.x))
         outputs = request.run() if y is z else request.run_with_offset(slot, (self.k * (y - z)).view(shape))
         for index, conds in enumerate(request.conds):
             if conds is not None:
                 offset = (y if index == slot else z).view(shape)
                 if may_leave_holes(conds):  # ComfyUI fills them with exact zeros
                     holes = outputs[index] == 0
-                    self.frozen = holes.flatten(1) if self.frozen is None else self.frozen | holes.flatten(1)
+                    self.holes = holes if self.holes is None else self.holes | holes
                     offset = offset.masked_fill(holes, 0.0)
                 outputs[index] = outputs[index] - offset
         return outputs

@@ -29,7 +29,7 @@ def coordinates(model: Any, shape: torch.Size) -> Coordinates:
 
     def noised(noise: float, image: float) -> torch.Tensor:
         latents = (torch.full((1, *shape[1:]), value) for value in (noise, image))  # some models read their size
-        return sampling.noise_scaling(sigma, *latents).mean()
+        return sampling.noise_scaling(sigma, *latents).flatten()[0]
 
     image, noise = noised(0.0, 1.0), noised(1.0, 0.0)
     for candidate in Coordinates:

@@ -10,6 +10,8 @@ FunctionWrapper = Callable[[Callable[..., Tensor], dict[str, Any]], Tensor]
 KEY = "cfg_mp"
 CONTEXT_HANDLER, FUNCTION_WRAPPER = "context_handler", "model_function_wrapper"
 KV_CACHE = "KV_Attn_Input"  # the class of FluxKVCache's patch
+STOCK_CACHES = ("easycache", "lazycache", "FluxKVCache", KV_CACHE)
+POST_CFG = "sampler_post_cfg_function"
 
 
 def name(patch: Any) -> str:
@@ -36,6 +38,16 @@ def without_caches(options: Any) -> Any:
     if type(options) is list:
         return [without_caches(value) for value in options if not is_cache(value)]
     return options
+
+
+def hides_skipped_calls(options: Options) -> bool:
+    """Whether another pack's cache is on. It may answer from inside the network, where calls cannot be counted."""
+    return any(is_cache(patch) and not name(patch).startswith(STOCK_CACHES) for patch in patches(options))
+
+
+def keeps_negative(options: Options, of_model: Options) -> bool:
+    """Whether the sampler has added a hook that keeps the negative, as cfg_pp samplers do to step along it."""
+    return bool(options.get("disable_cfg1_optimization")) and options.get(POST_CFG) != of_model.get(POST_CFG)
 
 
 def needs_one_batch(options: Options) -> bool:

@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from math import ceil, floor
 from statistics import fmean, median
 
 from ...sampling.safeguard import NO_GAP
 from ...sampling.settings import Settings
+
+LITTLE = 0.1  # of what was asked for: below it, the node says how to get more
+SAME_PREDICTIONS = (
+    "Nothing to project: the model predicts the same with and without the prompt. Check that the two prompts differ, "
+    "and that the mask leaves something to paint."
+)
 
 
 class Plain(Enum):
@@ -19,6 +26,7 @@ class Plain(Enum):
         "Not projected: no step lies between start_percent and end_percent, as happens with a low denoise or a late "
         "stage. To project it, set them to 0 and 1."
     )
+    ONE_STEP = "Not projected: the safeguard leaves the final step alone, and there is no other. Use more steps."
     INACTIVE = "Not projected: a timestep range switches a prompt off on these steps. Widen that range."
     UNKNOWN_GUIDER = (
         "Not projected: this guider or sampler runs the model in a way of its own. Use CFGGuider and a sampler from "
@@ -42,6 +50,7 @@ class Record:
     cfg: list[float]
     added: list[float]
     ceiling: list[float]
+    push: list[float]
     q: list[float]
     gap: list[float]
     broken: list[float]
@@ -75,25 +84,23 @@ def span(values: Sequence[float], form: str = ".1f") -> str:
 def effect(settings: Settings, records: list[Record]) -> list[str]:
     """What was added to one kind of guidance."""
     word = "guidance" if records[0].embedded else "cfg"
-    items = [item for r in records for item in zip(r.cfg, r.added, r.ceiling, r.q, r.broken, strict=True)]
-    measured = [(cfg, added, ceiling) for cfg, added, ceiling, q, broken in items if q > NO_GAP and not broken]
+    items = [item for r in records for item in zip(r.cfg, r.added, r.ceiling, r.push, r.q, r.broken, strict=True)]
+    measured = [values for *values, q, broken in items if q > NO_GAP and not broken]
     if not measured:
-        no_gap = (
-            "Nothing to project: the model predicts the same with and without the prompt. Check that the two prompts "
-            "differ, and that the mask leaves something to paint."
-        )
-        return [] if all(item[-1] for item in items) else [no_gap]
-    scales, amounts, ceilings = zip(*measured, strict=True)
-    given, lines = f"{word} {span(scales, 'g')}", []
-    if acted := [cfg + added for cfg, added, _ in measured if added]:
-        lines.append(f"{given} acted as {span(acted)}.")
-    if settings.safeguard and fmean(amounts) < 0.1 * settings.residuals * settings.step_fraction:
-        enough = int(10 * median(ceilings)) / 10
-        lower = f"lower {word} below {enough:g} or " if 1.2 <= enough <= min(scales) else ""
-        start = (
-            "That is little headroom. For more," if acted else f"Nothing added: {given} leaves no headroom. To project,"
-        )
-        lines.append(f"{start} {lower}raise safeguard_budget.")
+        return [] if all(broken for *_, broken in items) else [SAME_PREDICTIONS]
+    scales, amounts, ceilings, pushes = zip(*measured, strict=True)
+    acted = [(cfg, cfg + added) for cfg, added, *_ in measured if added]
+    if acted:
+        given, raised = zip(*acted, strict=True)
+        reached = f"up to {max(raised):.1f}" if span([min(raised)]) == span(given) != span(raised) else span(raised)
+        lines = [f"{word} {span(given, 'g')} acted as {reached}."]
+    else:
+        lines = [f"Nothing added: {word} {span(scales, 'g')} leaves no headroom."]
+    if settings.safeguard and fmean(amounts) < LITTLE * settings.residuals * settings.step_fraction:
+        ceiling, push = floor(10 * median(ceilings)) / 10, ceil(20 * median(pushes)) / 20
+        remedies = [f"lower {word} below {ceiling:g}"] * (1.2 <= ceiling <= min(scales))
+        remedies += [f"raise safeguard_budget above {push:g}"] * (settings.safeguard_budget < push < 10)
+        lines += [f"For {'more' if acted else 'an effect'}, {' or '.join(remedies)}."] * bool(remedies)
     return lines
 
 
@@ -111,7 +118,7 @@ def summary(reports: Sequence[Report]) -> str:
     kinds = ([record for record in records if record.embedded is embedded] for embedded in (False, True))
     lines = [line for kind in kinds if kind for line in effect(first.settings, kind)]
     projected, steps = (sum(getattr(report, name) for report in reports) for name in ("projected", "steps"))
-    lines.append(f"Projected {projected} of {steps} steps in {calls}.")
+    lines.append(f"Projected {projected} of {steps} steps in {calls}." if projected else f"{calls}.")
     if broken := sorted({item + 1 for record in records for item, flag in enumerate(record.broken) if flag}):
         lines.append(
             f"The model gave invalid numbers (NaN) for batch item {', '.join(map(str, broken))}, so some steps were "

@@ -71,9 +71,10 @@ class Interceptor:
     def __init__(self, options: Options, answer: Callable[[Request], list[Tensor]]) -> None:
         self.answer, self.displaced = answer, {CONTEXT_HANDLER: options.get(CONTEXT_HANDLER)}
         self.function = options.get(BATCH_FUNCTION)
-        self.options = {**options, CONTEXT_HANDLER: self}
-        if self.function:  # skip-layer guidance splits the request, so take it before that
-            self.options[BATCH_FUNCTION] = self.batch_function
+
+    def entries(self) -> Options:
+        """To lay over the options. Skip-layer guidance splits a request, so that is taken before the split."""
+        return {CONTEXT_HANDLER: self} | ({BATCH_FUNCTION: self.batch_function} if self.function else {})
 
     def should_use_context(self, *args: Any, **kwargs: Any) -> bool:
         return True

@@ -13,13 +13,11 @@ from ...sampling.projection import Projection, shift
 from ...sampling.schedule import Schedule, Step
 from ...sampling.settings import Mode, Settings
 from . import conds, models
-from .branches import Branches, choose
+from .branches import choose
 from .denoiser import Denoiser
-from .options import CallCounter, Options, is_cache, name, needs_one_batch, patches
+from .options import CallCounter, Options, hides_skipped_calls, keeps_negative, needs_one_batch
 from .report import Plain, Record, Report
 from .request import Interceptor, Request
-
-POST_CFG = "sampler_post_cfg_function"
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,8 @@ class Run:
         self.zeroed: dict[Any, tuple[float, conds.Conds]] = {}
         self.replaced = False  # by a CFG-MP node nearer the sampler
         self.state: Any = None
-        self.situation: Any = None  # what the state was measured in
+        self.holes: Tensor | None = None  # where a branch predicts nothing
+        self.situation: Any = None  # what those two were measured in
         self.cfg: Tensor | float = math.inf  # as last applied
 
     def predict_noise(
@@ -62,9 +61,9 @@ class Run:
             begun.append(found := self.project(executor.class_obj, request, options))
             return found[0].answers if found else request.run()
 
-        mix = executor(x, sigma, Interceptor(counted, answer).options, *args, **kwargs)
+        mix = executor(x, sigma, counted | Interceptor(counted, answer).entries(), *args, **kwargs)
         found = begun.pop() if begun else None
-        return self.shifted(mix, *found) if found else mix
+        return self.shifted(mix, options, *found) if found else mix
 
     def project(self, guider: Any, request: Request, options: Options) -> tuple[Denoiser, Step, Projection] | None:
         """None where the call is plain."""
@@ -78,24 +77,38 @@ class Run:
                 self.settings, coordinates, self.sigmas.tolist(), to_sigma.percent_to_sigma, request.x.device
             )
         if not self.schedule.projected:
-            self.plain.add(Plain.OUT_OF_RANGE)
+            final = self.settings.safeguard and self.sigmas[1:].tolist() == [0]
+            self.plain.add(Plain.ONE_STEP if final else Plain.OUT_OF_RANGE)
             return None
         sigma = request.sigma.flatten()[:1].to(request.x)
         step = self.schedule.at(sigma)
         # Reading the step waits for the device, so it is read only where it decides whether the model is called.
         if not branches.free or self.settings.mode is not Mode.FAST:
-            drops_guidance = branches.free and self.settings.mode is Mode.LEAN and step.unguided
-            if not (step.a or drops_guidance):
+            fading = branches.free and self.settings.mode is Mode.LEAN and step.fades_gap
+            if not (step.a or fading):
                 return None
         active = [conds.active(branch.conds, sigma) for branch in (branches.cond, branches.uncond)]
         if not all(map(any, active)):
             self.plain |= {Plain.INACTIVE} if step.a else set()
             return None
         situation = request.x.shape, active, branches.guidance, branches.cond.conds[0]["uuid"]
-        state, self.state = self.state if situation == self.situation else None, None
-        denoiser = self.denoiser(guider, request, options, branches, step, self.schedule.coordinates.scale(sigma))
-        projection, self.state = self.step_function(self.settings, denoiser, step, state)
-        self.situation = situation
+        if situation != self.situation:
+            self.situation, self.state, self.holes = situation, None, None
+        denoiser = Denoiser(
+            request,
+            branches,
+            options,
+            self.counter,
+            self.protected(guider, request),
+            self.holes,
+            x=self.schedule.coordinates.latent(request.x, sigma),
+            k=self.schedule.coordinates.scale(sigma),
+            s=step.s,
+            w=self.expected_cfg(branches.cfg, step),
+            gain=step.cfg_pp_gain if keeps_negative(options, self.options) and not branches.guidance else 1.0,
+        )
+        projection, self.state = self.step_function(self.settings, denoiser, step, self.state)
+        self.holes = denoiser.holes
         return denoiser, step, projection
 
     def at_guidance_0(self, model: Any, prompt: conds.Conds) -> tuple[float, conds.Conds]:
@@ -103,20 +116,19 @@ class Run:
             self.zeroed[key] = conds.embedded_guidance(model, prompt), conds.scale_guidance(prompt, 0.0)
         return self.zeroed[key]
 
-    def denoiser(
-        self, guider: Any, request: Request, options: Options, branches: Branches, step: Step, k: Tensor
-    ) -> Denoiser:
-        mask = self.mask
-        if mask is not None and (reshape := options.get("denoise_mask_function")):
-            mask = reshape(request.sigma, mask, extra_options={"model": guider, "sigmas": self.sigmas})
-        # A cfg_pp sampler adds a hook to keep the negative, and steps along that. It thereby multiplies cfg.
-        cfg_pp = options.get("disable_cfg1_optimization") and options.get(POST_CFG) != self.options.get(POST_CFG)
-        gain = (1 - step.s + step.h) * step.s / step.h if cfg_pp and not branches.guidance else 1.0
-        w = self.cfg if branches.cfg is None else branches.cfg
-        frozen = None if mask is None else mask <= 0
-        return Denoiser(request, branches, options, self.counter, frozen, k=k, s=step.s, w=w, gain=gain)
+    def expected_cfg(self, stated: Any, step: Step) -> Tensor | float:
+        """Only the offsets rest on it. What is added rests on the cfg that the guider's mix then shows."""
+        if isinstance(stated, list):
+            return stated[int(step.number)] if len(stated) == len(self.sigmas) - 1 else self.cfg
+        return self.cfg if stated is None else stated
 
-    def shifted(self, mix: Any, denoiser: Denoiser, step: Step, projection: Projection) -> Any:
+    def protected(self, guider: Any, request: Request) -> Tensor | None:
+        mask = self.mask
+        if mask is not None and (reshape := request.options.get("denoise_mask_function")):
+            mask = reshape(request.sigma, mask, extra_options={"model": guider, "sigmas": self.sigmas})
+        return None if mask is None else mask <= 0
+
+    def shifted(self, mix: Any, options: Options, denoiser: Denoiser, step: Step, projection: Projection) -> Any:
         """A guider may return several mixes, as LanPaint's does. The first is the guided prediction."""
         mixes = [mix] if isinstance(mix, Tensor) else mix
         guidance = denoiser.velocity(mixes[0]).sub_(projection.v_c)
@@ -125,8 +137,9 @@ class Run:
         self.cfg = outcome.cfg / denoiser.g
         self.outcomes.append((denoiser.branches.guidance > 0, torch.cat([step.number, step.a]), torch.cat(outcome, 1)))
         mixes = [each + change for each in mixes]
-        if denoiser.negative is not None:
-            denoiser.negative += change  # in place, for the cfg_pp samplers that have kept it
+        if keeps_negative(options, self.options):
+            for prediction in denoiser.answers:
+                prediction += change  # in place, so that the sampler's own reference sees it
         return mixes[0] if isinstance(mix, Tensor) else tuple(mixes)
 
     def report(self) -> Report:
@@ -134,8 +147,14 @@ class Run:
         for embedded, step, outcome in self.outcomes:
             number, a = step.tolist()
             records += [Record(int(number), embedded, *outcome.T.tolist())] if a else []
-        caches = {name(patch).lower() for patch in filter(is_cache, patches(self.options))}
-        uncounted = any(not any(stock in cache for stock in ("easycache", "lazycache", "kv")) for cache in caches)
         plain = {Plain.REPLACED} if self.replaced else {Plain.OFF} if self.settings.iterations == 0 else self.plain
         steps = max(len(self.sigmas) - 1, 0)
-        return Report(self.job.settings, steps, self.counter.calls, records, plain, uncounted, self.skips_nothing)
+        return Report(
+            self.job.settings,
+            steps,
+            self.counter.calls,
+            records,
+            plain,
+            hides_skipped_calls(self.options),
+            self.skips_nothing,
+        )

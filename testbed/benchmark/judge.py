@@ -1,48 +1,40 @@
 """What is measured on an image: the prompt, burning, and features for the Frechet distance."""
 
 from functools import cache
+from types import ModuleType
 
 import timm
 import torch
 from torch import Tensor, nn
 
-from .. import codec, miniatures, prompts, shapes
-
-KINDS = ("counting", "colour", "position")
-
-
-def kind(ids: Tensor) -> Tensor:
-    """Index in KINDS of what each prompt tests. Two single objects test colour binding, unless they are placed."""
-    pair = (ids[:, 0] == prompts.COUNT_0) & (ids[:, 4] == prompts.COUNT_0)
-    return torch.where(ids[:, 3] > prompts.LINK_0, 2, pair.long())
+from .. import codec
 
 
 def background(images: Tensor) -> Tensor:
-    """Median grey level. Shapes never cover half of a scene."""
+    """Median grey level. Objects never cover half of a scene."""
     return images.mean(dim=1).flatten(1).median(dim=1).values
 
 
 @cache
-def real_images() -> Tensor:
+def real_images(subject: ModuleType) -> Tensor:
     """Rendered scenes after the codec, so that only the sampler separates them from generated ones."""
-    fitted = miniatures.load_codec()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        return torch.cat([codec.decode(fitted, codec.encode(fitted, shapes.scenes(128)[0])) for _ in range(32)])
+        return torch.cat([codec.decode(codec.encode(subject.scenes(128)[0])) for _ in range(32)])
 
 
 @cache
-def background_range() -> tuple[Tensor, Tensor]:
-    return background(real_images()).aminmax()
+def background_range(subject: ModuleType) -> tuple[Tensor, Tensor]:
+    return background(real_images(subject)).aminmax()
 
 
-def burnt(images: Tensor) -> Tensor:
-    (low, high), level = background_range(), background(images)
+def burnt(subject: ModuleType, images: Tensor) -> Tensor:
+    (low, high), level = background_range(subject), background(images)
     return ~((low <= level) & (level <= high))
 
 
-def right(images: Tensor, ids: Tensor) -> Tensor:
-    return torch.tensor([shapes.correct(*pair) for pair in zip(images.numpy(), ids.tolist(), strict=True)])
+def right(subject: ModuleType, images: Tensor, ids: Tensor) -> Tensor:
+    return torch.tensor([subject.correct(*pair) for pair in zip(images.numpy(), ids.tolist(), strict=True)])
 
 
 @cache

@@ -1,97 +1,112 @@
-"""Rival guidance methods in flow form, written from their equations. Velocities are noise minus image."""
+"""Plain CFG and rival guidance methods in flow form, written from their equations."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import torch
 from torch import Tensor
 
 from sampling.vectors import dot, norm
 
-from .methods import Moves
 from .network import Network
-from .steppers import renoise, schedule
+from .steppers import Sampler, renoise
+
+EARLY = 0.6001  # the authors' cut-off, which is end_percent 0.667 at shift 3
 
 
 @dataclass(frozen=True)
-class Rival:
-    steps: int
+class CFG:
+    sampler: Sampler = Sampler()
 
-    def __call__(self, network: Network, x: Tensor, cfg: float, moves: Moves) -> Tensor:
-        sigmas = schedule(self.steps)
-        for index, (sigma, following) in enumerate(pairwise(sigmas)):
-            x = self.step(network, self.prepare(network, x, cfg, sigmas, index), cfg, sigma, following - sigma)
-        return x
+    def __call__(self, network: Network, x: Tensor, cfg: float) -> Tensor:
+        return self.sampler.solve(lambda x, i: self.velocity(network, x, cfg, *self.sampler.sigmas[i : i + 2]), x)
 
-    def prepare(self, network: Network, x: Tensor, cfg: float, sigmas: list[float], index: int) -> Tensor:
-        return x
-
-    def step(self, network: Network, x: Tensor, cfg: float, sigma: float, d: float) -> Tensor:
-        return x + d * network.velocity(x, sigma, cfg)
+    def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
+        return network.velocity(x, s, cfg)
 
 
-class APG(Rival):
+class Interval(CFG):
+    """Guidance interval (arXiv:2404.07724). These models want guidance from the first step, so only its end is cut."""
+
+    def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
+        return network.velocity(x, s, cfg if s > EARLY else 1)
+
+
+class GapReuse(CFG):
+    """The idea of arXiv:2511.04117 on a fixed grid: after three steps, every other one reuses the last gap."""
+
+    def __call__(self, network: Network, x: Tensor, cfg: float) -> Tensor:
+        gap = torch.zeros_like(x)
+
+        def velocity(x: Tensor, i: int) -> Tensor:
+            nonlocal gap
+            cond = network.velocity(x, s := self.sampler.sigmas[i], 1)
+            gap = cond - network.velocity(x, s, 0) if i < 3 or i % 2 == 0 else gap
+            return cond + (cfg - 1) * gap
+
+        return self.sampler.solve(velocity, x)
+
+
+class APG(CFG):
     """arXiv:2410.02416 with eta 0, no momentum, and the guidance norm capped at 15."""
 
-    def step(self, network: Network, x: Tensor, cfg: float, sigma: float, d: float) -> Tensor:
-        uncond, cond = (x - sigma * network.velocity(x, sigma, scale) for scale in (0, 1))
+    def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
+        uncond, cond = (x + s * network.velocity(x, s, scale) for scale in (0, 1))
         guidance = (cond - uncond) * (15 / norm(cond - uncond)).clamp(max=1)
         across = guidance - cond * dot(guidance, cond) / dot(cond, cond)
-        return x + d * (x - cond - (cfg - 1) * across) / sigma
+        return (cond + (cfg - 1) * across - x) / s
 
 
-class ZeroStar(Rival):
+class ZeroStar(CFG):
     """CFG-Zero* (arXiv:2503.18886) with the first step zeroed, at no cost."""
 
-    def step(self, network: Network, x: Tensor, cfg: float, sigma: float, d: float) -> Tensor:
-        if sigma == 1:
-            return x
-        uncond, cond = network.velocity(x, sigma, 0), network.velocity(x, sigma, 1)
-        return x + d * torch.lerp(uncond * dot(cond, uncond) / (dot(uncond, uncond) + 1e-8), cond, cfg)
+    def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
+        if s == 1:
+            return 0 * x
+        uncond, cond = network.velocity(x, s, 0), network.velocity(x, s, 1)
+        return torch.lerp(uncond * dot(cond, uncond) / (dot(uncond, uncond) + 1e-8), cond, cfg)
 
 
-class Rectified(Rival):
+class Rectified(CFG):
     """Rectified-CFG++ (arXiv:2510.07631): the paper's half-step predictor, with the released code's constant weight."""
 
-    def step(self, network: Network, x: Tensor, cfg: float, sigma: float, d: float) -> Tensor:
-        cond = network.velocity(x, sigma, 1)
-        ahead = x + d / 2 * cond, sigma + d / 2
-        return x + d * (cond + (cfg - 1) * (network.velocity(*ahead, 1) - network.velocity(*ahead, 0)))
+    def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
+        cond = network.velocity(x, s, 1)
+        ahead = x + (s - following) / 2 * cond, (s + following) / 2
+        return cond + (cfg - 1) * (network.velocity(*ahead, 1) - network.velocity(*ahead, 0))
 
 
-class Zigzag(Rival):
+class Zigzag(CFG):
     """Z-sampling (Bai et al., ICLR 2025): a guided step and an unguided one back, before every step but the last."""
 
-    def prepare(self, network: Network, x: Tensor, cfg: float, sigmas: list[float], index: int) -> Tensor:
-        if index == self.steps - 1:
-            return x
-        sigma, d = sigmas[index], sigmas[index + 1] - sigmas[index]
-        y = self.step(network, x, cfg, sigma, d)
-        return self.step(network, y, 0, sigma, -d)
+    def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
+        v, h = network.velocity(x, s, cfg), s - following
+        if not following:
+            return v
+        there_and_back = v - network.velocity(x + h * v, s, 0)
+        return there_and_back + network.velocity(x + h * there_and_back, s, cfg)
 
 
-class Resampling(Rival):
+class Resampling(CFG):
     """RePaint's time travel in FSG's form: back one level with fresh noise and down again, before every later step."""
 
-    def prepare(self, network: Network, x: Tensor, cfg: float, sigmas: list[float], index: int) -> Tensor:
-        if index == 0:
-            return x
-        sigma, higher = sigmas[index], sigmas[index - 1]
-        return self.step(network, renoise(x, sigma, higher), cfg, higher, sigma - higher)
+    def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
+        z = x
+        if s < 1:
+            higher = self.sampler.sigmas[self.sampler.sigmas.index(s) - 1]
+            z = renoise(x, s, higher)
+            z = z + (higher - s) * network.velocity(z, higher, cfg)
+        return (z - x) / (s - following) + network.velocity(z, s, cfg)
 
 
-class Foresight(Rival):
+class Foresight(CFG):
     """FSG (arXiv:2510.21512): its "NFE 50" schedule in eighths of the run. Its lambda is cfg / 5.5, so 1 at its 5.5."""
 
-    def prepare(self, network: Network, x: Tensor, cfg: float, sigmas: list[float], index: int) -> Tensor:
-        jump = round(self.steps / 8)
-        for _ in range({0: 2, jump: 2, round(3 * self.steps / 8): 1}.get(index, 0)):
-            sigma, ahead = sigmas[index], sigmas[index + jump]
-            y = super().step(network, x, cfg, sigma, ahead - sigma)
-            x = super().step(network, y, 0, ahead, sigma - ahead)
-        return x
-
-    def step(self, network: Network, x: Tensor, cfg: float, sigma: float, d: float) -> Tensor:
-        uncond, cond = network.velocity(x, sigma, 0), network.velocity(x, sigma, 1)
-        image, noise = x - sigma * torch.lerp(uncond, cond, cfg / 5.5), x + (1 - sigma) * uncond
-        return torch.lerp(image, noise, sigma + d)
+    def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
+        z, sigmas, jump = x, self.sampler.sigmas, max(1, round(self.sampler.steps / 8))
+        for _ in range({0: 2, jump: 2, 3 * jump: 1}.get(i := sigmas.index(s), 0)):
+            ahead = sigmas[i + jump]
+            y = z + (s - ahead) * network.velocity(z, s, cfg)
+            z = y - (s - ahead) * network.velocity(y, ahead, 0)
+        uncond, cond = network.velocity(z, s, 0), network.velocity(z, s, 1)
+        image, noise = z + s * torch.lerp(uncond, cond, cfg / 5.5), z - (1 - s) * uncond
+        return (torch.lerp(image, noise, following) - x) / (s - following)

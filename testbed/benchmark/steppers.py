@@ -1,46 +1,56 @@
-"""Base samplers for flow models. Each takes a latent, its denoised prediction and the two levels of the step."""
+"""Schedules and base samplers for flow models at shift 3, as ComfyUI has them."""
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-Stepper = Callable[[Tensor, Tensor, float, float], Tensor]
+Velocity = Callable[[Tensor, int], Tensor]  # of the latent and the step's number
 
 
-def schedule(steps: int, shift: float = 3.0) -> list[float]:
-    return [shift * t / (1 + (shift - 1) * t) for t in (1 - i / steps for i in range(steps + 1))]
+def percent_to_sigma(percent: float) -> float:
+    return 3 * (1 - percent) / (3 - 2 * percent)
 
 
-def euler(x: Tensor, denoised: Tensor, sigma: float, following: float) -> Tensor:
-    return torch.lerp(denoised, x, following / sigma)
+def schedule(steps: int, scheduler: str = "simple") -> list[float]:
+    if scheduler == "karras":
+        lowest = percent_to_sigma(0.999) ** (1 / 7)
+        return [(1 + (lowest - 1) * i / (steps - 1)) ** 7 for i in range(steps)] + [0.0]
+    if scheduler == "linear_quadratic":  # 0.025 in the first half of the steps, then a parabola that joins smoothly
+        half = steps // 2
+        bend = (1 - 0.025 * steps / half) / (steps - half) ** 2
+        return [1 - 0.025 * i / half - bend * max(i - half, 0) ** 2 for i in range(steps)] + [0.0]
+    return [percent_to_sigma(i / steps) for i in range(steps + 1)]
 
 
-def renoise(x: Tensor, sigma: float, higher: float) -> Tensor:
+def renoise(x: Tensor, s: float, higher: float) -> Tensor:
     """The forward process from one level up to a higher one."""
-    keep = (1 - higher) / (1 - sigma)
-    return keep * x + math.sqrt(max(higher**2 - (keep * sigma) ** 2, 0)) * torch.randn_like(x)
+    keep = (1 - higher) / (1 - s)
+    return keep * x + math.sqrt(max(higher**2 - (keep * s) ** 2, 0)) * torch.randn_like(x)
 
 
-def ancestral(x: Tensor, denoised: Tensor, sigma: float, following: float) -> Tensor:
-    below = following**2 / sigma
-    return renoise(euler(x, denoised, sigma, below), below, following)
+@dataclass(frozen=True)
+class Sampler:
+    steps: int = 20
+    name: str = "euler"  # or euler_ancestral, or dpmpp_2m
+    scheduler: str = "simple"
 
+    @property
+    def sigmas(self) -> list[float]:
+        return schedule(self.steps, self.scheduler)
 
-class Multistep:
-    """DPM-Solver++(2M) in log sigma, as ComfyUI's dpmpp_2m."""
-
-    def __init__(self) -> None:
-        self.last: tuple[Tensor, float] | None = None
-
-    def __call__(self, x: Tensor, denoised: Tensor, sigma: float, following: float) -> Tensor:
-        last, self.last = self.last, (denoised, sigma)
-        if last and following:
-            denoised = denoised + (denoised - last[0]) * math.log(sigma / following) / (2 * math.log(last[1] / sigma))
-        return euler(x, denoised, sigma, following)
-
-
-def stepper(name: str) -> Stepper:
-    steppers: dict[str, Stepper] = {"euler": euler, "euler_ancestral": ancestral, "dpmpp_2m": Multistep()}
-    return steppers[name]
+    def solve(self, velocity: Velocity, x: Tensor) -> Tensor:
+        last = None
+        for i, (s, following) in enumerate(pairwise(self.sigmas)):
+            estimate = denoised = x + s * velocity(x, i)
+            if self.name == "dpmpp_2m" and last is not None and following:
+                estimate = denoised + (denoised - last) * math.log(s / following) / (
+                    2 * math.log(self.sigmas[i - 1] / s)
+                )
+            below = following**2 / s if self.name == "euler_ancestral" else following
+            x, last = torch.lerp(estimate, x, below / s), denoised
+            x = renoise(x, below, following) if below != following else x
+        return x

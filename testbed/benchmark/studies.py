@@ -1,174 +1,150 @@
 """Which runs the benchmark makes, and which table each belongs to."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from sampling.settings import Mode, Operator, Settings
 
 from . import rivals
-from .methods import Method, Plain, Projected
-from .runs import TUNING_SEEDS, Run
+from .projected import Projected
+from .rivals import CFG
+from .runs import Method, Run
+from .scouted import Scouted
+from .steppers import Sampler
+from .tables import Distances, Grid, Table
+from .tuning import best_cfg
 
-CFG, SWEEP = 3.0, (1.5, 3.0, 4.5, 7.0)
-FLUX, STUDENT, HELD_OUT, GUIDANCE = "mini_flux", "mini_sd3_distilled", "mini_sd3_loose", 3.5
-
-
-def fast(steps: int = 20, sampler: str = "euler", **settings: Any) -> Projected:
-    return Projected(Settings(**settings), steps, sampler)
-
-
-def exact(steps: int = 20, **settings: Any) -> Projected:
-    return fast(steps, mode=Mode.EXACT, **settings)
+SD3, LOOSE, DIGITS, DISTILLED, FLUX = "mini_sd3", "mini_sd3_loose", "mini_digits", "mini_sd3_distilled", "mini_flux"
+HEADLINE = 2048  # images
 
 
-def authors(steps: int = 20, **settings: Any) -> Projected:
-    return exact(steps, operator=Operator.H_THEN_G, safeguard=False, **settings)
+def ours(sampler: Sampler | None = None, **settings: Any) -> Projected:
+    return Projected(Settings(**settings), sampler or Sampler())
 
 
-DEFAULT, PLAIN = "CFG-MP+ fast (default)", "CFG, Euler"
-SINGLE, DEMO, RECIPE = "Authors, K=1", "Authors' demo", "Authors' recipe"
-HEADLINE: dict[str, Method] = {
-    DEFAULT: fast(),
-    PLAIN: Plain(29),
-    SINGLE: authors(iterations=1),
-    DEMO: authors(10),
-    RECIPE: authors(),
+def lean(sampler: Sampler | None = None) -> Projected:
+    return ours(sampler, mode=Mode.LEAN)
+
+
+def authors(steps: int) -> Projected:
+    return ours(Sampler(steps), mode=Mode.EXACT, operator=Operator.H_THEN_G, safeguard=False)
+
+
+CONTROL = replace(ours(), constants=(("fast.LEAD", 0.0), ("safeguard.DRIFT", 0.0)))
+# Each at the steps that cost about 40 calls, or 28 for lean, and then at about half of that.
+AT_COST: dict[str, list[CFG | Projected]] = {
+    "CFG (KSampler)": [CFG(Sampler(steps)) for steps in (20, 14, 10)],
+    "fast": [ours(Sampler(steps)) for steps in (20, 10)],
+    "lean": [lean(Sampler(steps)) for steps in (20, 13)],
+    "lean, dpmpp_2m": [lean(Sampler(steps, "dpmpp_2m")) for steps in (20, 13)],
+    "CFG, dpmpp_2m": [CFG(Sampler(steps, "dpmpp_2m")) for steps in (20, 10)],
+    "CFG-Zero*": [rivals.ZeroStar(Sampler(steps)) for steps in (21, 11)],
+    "Rectified-CFG++": [rivals.Rectified(Sampler(steps)) for steps in (13, 7)],
+    "APG": [rivals.APG(Sampler(steps)) for steps in (20, 10)],
+    "Guidance interval": [rivals.Interval(Sampler(steps)) for steps in (24, 12)],
+    "Gap reuse": [rivals.GapReuse(Sampler(steps)) for steps in (26, 13)],
+    "Z-sampling": [rivals.Zigzag(Sampler(steps)) for steps in (9, 5)],
+    "FSG": [rivals.Foresight(Sampler(steps)) for steps in (12, 4)],
+    "Re-sampling": [rivals.Resampling(Sampler(steps)) for steps in (10, 5)],
+    "CFG, ancestral Euler": [CFG(Sampler(steps, "euler_ancestral")) for steps in (20, 10)],
 }
-RIVALS: dict[str, Method] = {
-    "CFG, dpmpp_2m": Plain(29, "dpmpp_2m"),
-    "CFG, raised by 2 in the range": Plain(29, raised=2.0),
-    "APG": rivals.APG(29),
-    "CFG-Zero*": rivals.ZeroStar(30),
-    "Rectified-CFG++": rivals.Rectified(19),
-    "Z-sampling": rivals.Zigzag(12),
-    "Re-sampling": rivals.Resampling(15),
-    "FSG": rivals.Foresight(22),
-    "CFG, ancestral Euler": Plain(29, "euler_ancestral"),
-    "CFG-MP+ fast, ancestral Euler": fast(sampler="euler_ancestral"),
-}
+AUTHORS = {"Authors' recipe": authors(20)}
 
 
-Rows = list[tuple[str, Run]]
+def against_tuned_cfg() -> Table:
+    groups = []
+    for model in (SD3, LOOSE, DIGITS, DISTILLED):
+        best = best_cfg(CFG(), model)
+        # With embedded guidance the projection costs calls, which plain sampling may spend on steps.
+        rival = CFG(Sampler(34 if model == DISTILLED else 20))
+        group = {"CFG at its best cfg": Run(rival, best, HEADLINE, model)}
+        group |= {f"fast, from {cfg:g}": Run(ours(), cfg, HEADLINE, model) for cfg in sorted({1.5, best})}
+        groups.append(group | {"Control: no offsets": Run(CONTROL, 1.5, HEADLINE, model)})
+    return Table("Against tuned CFG", groups)
 
 
-@dataclass(frozen=True)
-class Study:
-    title: str
-    rows: Rows  # the first is what the others are compared with
-
-
-def trials(method: Method) -> list[Run]:
-    grid = (1.5, 2.0, 3.0) if isinstance(method, Projected) else (2.0, 3.0, 4.5)  # a projection adds to the scale
-    return [Run(method, cfg, images=256, seeds=TUNING_SEEDS) for cfg in grid]
-
-
-def tuning() -> list[Run]:
-    return [run for method in (RIVALS | HEADLINE).values() for run in trials(method)]
-
-
-def tuned(*names: str, **rest: Any) -> Rows:
-    """Each method at the cfg that drew most prompts right on the tuning seeds."""
-    best = (max(trials((HEADLINE | RIVALS)[name]), key=lambda run: int(run.load()["right"].sum())) for name in names)
-    return [(name, Run(run.method, run.cfg, **rest)) for name, run in zip(names, best, strict=True)]
-
-
-def at(cfg: float, methods: dict[str, Method], **rest: Any) -> Rows:
-    return [(name, Run(method, cfg, **rest)) for name, method in methods.items()]
-
-
-def headline(*names: str) -> dict[str, Method]:
-    return {name: HEADLINE[name] for name in names}
-
-
-def named(**methods: Plain | Projected) -> dict[str, Method]:
-    return {f"{name}, {method.steps} steps of {method.sampler}": method for name, method in methods.items()}
-
-
-def fidelity(steps: int = 20, sampler: str = "euler") -> dict[str, Method]:
-    """The three runs that Off needs."""
-    return named(fast=fast(steps, sampler), exact=exact(steps, sampler=sampler), CFG=Plain(steps, sampler))
-
-
-def sweep(**rest: Any) -> Rows:
-    return [row for cfg in SWEEP for row in at(cfg, headline(PLAIN, DEFAULT), **rest)]
-
-
-def guarded(*counts: int) -> dict[str, Method]:
-    return {f"{mode.value}, K={count}": fast(mode=mode, iterations=count) for mode in Mode for count in counts}
-
-
-def ablations() -> dict[str, Method]:
-    return {
-        DEFAULT: fast(),
-        **{f"K={count}": fast(iterations=count) for count in (1, 2, 5)},
-        "Anderson off": fast(anderson=False),
-        **{f"step_fraction {value}": fast(step_fraction=value) for value in (0.25, 0.75)},
-        "start_percent 0.25": fast(start_percent=0.25),
-        "exact, 10 steps": exact(10),
-        "exact, 10 steps, m=2": exact(10, anderson_window=2),
-        "exact, 10 steps, beta=0.5": exact(10, anderson_damping=0.5),
-    }
-
-
-def operators() -> dict[str, Method]:
-    """The paper's Figure 4, at 10 steps."""
-    variants: dict[str, dict[str, Any]] = {
-        "plain": {"anderson": False},
-        "Anderson": {},
-        "unlimited": {"safeguard": False},
-    }
-    return {
-        f"{operator.value}, {name}, K={count}": exact(10, operator=operator, iterations=count, **settings)
-        for operator in (Operator.G, Operator.H)
-        for name, settings in variants.items()
-        for count in (2, 4)
-    }
-
-
-def safety(scales: tuple[float, ...], plain: dict[str, Method], *counts: int, **rest: Any) -> Rows:
-    return [row for cfg in scales for row in at(cfg, plain | guarded(*counts), **rest)]
-
-
-def studies() -> list[Study]:
-    """Needs the tuning runs."""
-    equal_calls, equal_steps = named(CFG=Plain(52)), named(CFG=Plain(20))
-    other_samplers = fidelity(sampler="dpmpp_2m") | fidelity(sampler="euler_ancestral") | fidelity(10)
-    return [
-        Study("Each at its tuned cfg", tuned(*HEADLINE, images=2048) + at(2.0, headline(PLAIN), images=2048)),
-        Study(
-            "All at one cfg",
-            at(CFG, fidelity(), images=2048, gap_every=4) + at(CFG, headline(PLAIN, SINGLE), images=2048),
-        ),
-        Study("Rivals at equal calls", tuned(*HEADLINE, *RIVALS)),
-        Study("Other samplers and fewer steps", at(CFG, other_samplers, gap_every=1)),
-        Study("Sweep of cfg", sweep()),
-        Study("Safety", safety((1.5, CFG, 7.0), headline(PLAIN), 2, 3, 5)),
-        Study(
-            "bf16",
-            at(CFG, fidelity(), precision="bf16", gap_every=1)
-            + safety((7.0,), headline(PLAIN), 5, precision="bf16")
-            + tuned(DEMO, RECIPE, precision="bf16"),
-        ),
-        Study(
-            "The held-out model",
-            at(CFG, fidelity(), model=HELD_OUT, gap_every=1) + at(CFG, headline(SINGLE, DEMO, RECIPE), model=HELD_OUT),
-        ),
-        Study("Sweep of cfg on the held-out model", sweep(model=HELD_OUT)),
-        Study(
-            "Embedded guidance",
-            at(GUIDANCE, fidelity(), model=STUDENT, gap_every=1)
-            + at(GUIDANCE, equal_calls | headline(RECIPE, SINGLE), model=STUDENT)
-            + at(1.5, headline(DEFAULT) | equal_calls, model=STUDENT),
-        ),
-        Study(
-            "The Flux miniature",
-            at(GUIDANCE, fidelity(), model=FLUX, gap_every=1)
-            + at(GUIDANCE, equal_calls | headline(RECIPE), model=FLUX),
-        ),
-        Study(
-            "Safety with embedded guidance",
-            safety((1.5, GUIDANCE), equal_steps, 5, model=STUDENT) + safety((7.0,), equal_steps, 3, 5, model=STUDENT),
-        ),
-        Study("Ablations", at(CFG, ablations())),
-        Study("G against H", at(1.5, operators(), gap_every=1)),
+def never_worse() -> Grid:
+    samplers = [Sampler(steps) for steps in (3, 4, 8, 20, 40)]
+    samplers += [Sampler(steps, scheduler=name) for name in ("karras", "linear_quadratic") for steps in (8, 20)]
+    groups = [
+        {
+            "CFG": Run(CFG(sampler), cfg, 256, model),
+            f"{sampler.steps} {sampler.scheduler}": Run(ours(sampler), cfg, 256, model),
+        }
+        for model in (SD3, LOOSE, DIGITS, DISTILLED, FLUX)
+        for sampler in samplers
+        for cfg in (1.5, 3.0, 7.0)
     ]
+    note = (
+        "Each cell is `fast` less KSampler at the same settings: points of prompts right / FD / points burnt. ▲ marks "
+        "a gain beyond the paired 95% interval and ▼ a loss. Where nothing differs, chance marks one figure in 40 ▼."
+    )
+    return Grid("Against KSampler at the same settings", groups, note)
+
+
+def extremes() -> Table:
+    few = Sampler(8)
+    return Table(
+        "Extreme settings",
+        [
+            {"CFG": Run(CFG(), 2), "fast, iterations 32": Run(ours(iterations=32), 2)},
+            {
+                "CFG, 8 steps, nearly equal prompts": Run(CFG(few), 3, near_negative=True),
+                "fast, the same": Run(ours(few), 3, near_negative=True),
+            },
+            {"CFG, 8 steps": Run(CFG(few), 2), "exact, 8 steps": Run(ours(few, mode=Mode.EXACT), 2)},
+            {"Plain": Run(CFG(), 30, model=DISTILLED), "fast": Run(ours(), 30, model=DISTILLED)},
+        ],
+    )
+
+
+def distances() -> Distances:
+    cases = [(SD3, (1.5, 2, 3, 4)), (LOOSE, (1.5, 3)), (DIGITS, (1.5, 3)), (DISTILLED, (1.5, 3.5)), (FLUX, (3.5,))]
+    groups = [{"20 steps": Run(ours(), cfg, 64, model, "fp32")} for model, scales in cases for cfg in scales]
+    samplers = {name: Sampler(20, name) for name in ("dpmpp_2m", "euler_ancestral")} | {"10 steps": Sampler(10)}
+    return Distances(
+        "fast against exact", [*groups, {n: Run(ours(s), 2, 64, SD3, "fp32") for n, s in samplers.items()}]
+    )
+
+
+def lean_mode() -> Table:
+    def group(model: str, cfg: float, images: int) -> dict[str, Run]:
+        methods: dict[str, Method] = {"CFG": CFG(), "lean": lean()}
+        methods |= {} if model == DISTILLED else {"CFG, 14 steps": CFG(Sampler(14))}
+        return {name: Run(method, cfg, images, model) for name, method in methods.items()}
+
+    groups = [group(model, cfg, HEADLINE if cfg == 3 else 1024) for model in (SD3, DIGITS) for cfg in (1.5, 3.0, 7.0)]
+    for sampler in (Sampler(10), Sampler(13)):
+        runs = {"CFG": Run(CFG(sampler), 3, 1024), "lean": Run(lean(sampler), 3, 1024)}
+        groups.append({f"{name}, {sampler.steps} steps": run for name, run in runs.items()})
+    return Table("lean", [*groups, group(DISTILLED, 1.5, 1024), group(DISTILLED, 3.0, 1024)])
+
+
+def rivals_by_cost() -> Table:
+    group = {
+        f"{name}, {method.sampler.steps} steps": Run(method, best_cfg(methods[0]), 1024)
+        for name, methods in AT_COST.items()
+        for method in methods
+    }
+    group |= {f"{name}, 20 steps": Run(method, best_cfg(method), 1024) for name, method in AUTHORS.items()}
+    return Table("Rivals", [group], "Each method has the cfg that was best at its first row's steps.")
+
+
+def seed_scout() -> Table:
+    ancestral = CFG(Sampler(20, "euler_ancestral"))
+    headline: dict[str, Method] = {"Any seed": CFG(), "Scouted seed": Scouted(), "Any seed, 44 steps": CFG(Sampler(44))}
+    others: dict[str, Method] = {
+        "Any seed, Euler": CFG(),
+        "CFG-Rejection's rule": Scouted(rule="CFG-Rejection"),
+        "Any seed, ancestral Euler, 44 steps": CFG(Sampler(44, "euler_ancestral")),
+    }
+    noisy: dict[str, Method] = {"Any seed, ancestral Euler": ancestral, "Scouted, ancestral Euler": Scouted(ancestral)}
+    groups = [
+        {name: Run(method, 3, images, model) for name, method in methods.items()}
+        for model in (SD3, DIGITS)
+        for methods, images in ((headline, HEADLINE), (others, 512), (noisy, 512))
+    ]
+    return Table("Seed Scout", groups, "Four candidates, then 20 steps unless stated.")
+
+
+STUDIES = [against_tuned_cfg, lean_mode, seed_scout, distances, never_worse, extremes, rivals_by_cost]

@@ -74,4 +74,4 @@ def test_memory_is_flat_over_a_thousand_queued_runs(server):
         return psutil.Process(server.process.pid).memory_info().rss
 
     sizes = [memory_after(range(start, start + 100)) for start in range(0, 1000, 100)]
-    assert sizes[-1] - sizes[1] < 80e6  # it swings by 40 MB, and one latent kept per run would be 210 MB
+    assert sizes[-1] - sizes[1] < 25e6  # one latent kept per run would be 210 MB

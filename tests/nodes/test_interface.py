@@ -24,7 +24,7 @@ RELEASED = {
     "CFGMPCompare": (f"model seed {SAMPLING} denoise vae seeds", "IMAGE IMAGE LATENT LATENT LATENT LATENT STRING"),
 }
 COMBOS = {
-    "mode": {"fast", "exact"},
+    "mode": {"fast", "exact", "lean"},
     "operator": {"G", "H", "H then G"},
     "unconditional": {"auto", "negative prompt", "zero guidance"},
     "add_noise": {"enable", "disable"},
@@ -36,7 +36,8 @@ COMBOS = {
 def test_ids_input_order_outputs_and_combo_values_are_frozen(node):
     inputs, (own, outputs) = node_classes()[node].INPUT_TYPES()["required"], RELEASED[node]
     assert list(inputs) == f"{own} {PROJECTION}".split()
-    assert list(node_classes()[node].RETURN_TYPES) == outputs.split()
+    assert next(iter(node_classes()[node].INPUT_TYPES()["optional"])) == "safeguard_budget"
+    assert list(node_classes()[node].RETURN_TYPES)[: len(outputs.split())] == outputs.split()
     assert all(COMBOS[name] <= set(inputs[name][1]["options"]) for name in COMBOS.keys() & inputs.keys())
 
 
@@ -53,5 +54,5 @@ def test_every_input_has_a_tooltip_and_three_of_ours_are_in_view(node):
 
 
 def test_the_maths_needs_no_comfyui():
-    code = "import sys, sampling.projection, sampling.plan; print([name for name in sys.modules if 'comfy' in name])"
+    code = "import sys, sampling.modes, sampling.scout; print([name for name in sys.modules if 'comfy' in name])"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "[]"

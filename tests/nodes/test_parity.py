@@ -80,5 +80,5 @@ def test_one_projection_of_an_epsilon_model(name):
 @pytest.mark.parametrize(("iterations", "calls"), [(1, 68), (2, 96), (3, 124)])
 def test_call_counts(iterations, calls):
     graph = Graph(steps=20)
-    graph.through("sampler", mode="exact", iterations=iterations)
+    graph.through("sampler", mode="exact", iterations=iterations, safeguard=False)
     assert calls_made(graph) == calls

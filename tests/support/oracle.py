@@ -1,29 +1,27 @@
-"""Expected results that owe nothing to the host adapter.
+"""Expected results, written from the formulas in docs/method.md. None of the pack's code is imported.
 
-The oracle puts one projection line at the top of the host sampler's own loop. Its branches come from a closed form or
-from one stock joint call. For `exact` it applies G straight from its formula. For `fast` it borrows the maths, which
-has tests of its own, so there it checks placement, branches and masks.
+`expected` runs a stock sampler on a denoiser that computes the changed prediction. `by_the_paper` needs no such
+prediction: it moves the latent and takes Euler steps. The branches come from a closed form or from stock joint calls.
 """
 
-import ast
-import inspect
-import math
-from functools import cache
+from itertools import pairwise
 
 import comfy.model_sampling
 import comfy.samplers
 import torch
-from comfy.extra_samplers import uni_pc
-from comfy.k_diffusion import sampling as k_diffusion
 
-from sampling.fast import Fast
-from sampling.operators import Branch, Step
-from sampling.settings import Settings
 from testbed import toy
+from testbed.inprocess import pack_module
 
 from .graphs import NEGATIVE, POSITIVE
 
-SETTINGS = {"exact": {"mode": "exact", "iterations": 2, "anderson": False}, "fast": {"mode": "fast"}}
+BUDGET = 5.0  # the toy and the random networks have far wider gaps than a trained model
+SETTINGS = {"exact": {"mode": "exact", "iterations": 2, "anderson": False}, "fast": {}, "lean": {"mode": "lean"}}
+PAPER = SETTINGS["exact"] | {"safeguard": False}
+
+
+def settings(mode, **others):
+    return SETTINGS[mode] | {"safeguard_budget": BUDGET} | others
 
 
 def joint(guider, x, sigma, options):
@@ -39,99 +37,131 @@ def closed_form(cond=POSITIVE, uncond=NEGATIVE, uncond_velocity=toy.velocity):
     return branches
 
 
-@cache
-def instrumented_k_diffusion():
-    tree = ast.parse(inspect.getsource(k_diffusion))
-    for function in (node for node in tree.body if isinstance(node, ast.FunctionDef)):
-        state = "x_next" if "x_next = x\n" in ast.unparse(function) else "x"
-        for loop in function.body:
-            if isinstance(loop, ast.For) and ast.unparse(loop.iter).startswith("trange"):
-                loop.body[:0] = ast.parse(f"{state} = model.project({state}, sigmas[i], extra_args)").body
-    namespace = dict(vars(k_diffusion))
-    exec(compile(tree, "k_diffusion", "exec"), namespace)
-    return namespace
-
-
-def instrumented_uni_pc(oracle, extra_args):
-    """The predicted and the corrected state move together."""
-
-    def move(x, t):
-        scale = (1 + t[0] ** 2) ** 0.5
-        return oracle.project(x * scale, t[0], extra_args) / scale - x
-
-    source = inspect.getsource(uni_pc)
-    for line, before in {
-        "model_prev_list = [self.model_fn(x, vec_t)]": "x = x + move(x, vec_t)",
-        "model_t = self.model_fn(x_t, t)": "moved = move(x_t, t); x_t = x_t + moved; x_t_ = x_t_ + moved",
-    }.items():
-        source = source.replace(line, f"{before}; {line}")
-    namespace = {"move": move}
-    exec(source, namespace)
-    return namespace
+def size(tensor):
+    return tensor.flatten(1).norm(dim=1).view(-1, *[1] * (tensor.ndim - 1))
 
 
 class Oracle:
-    """Stands where the sampler expects its model, and is the `Model` of the current step."""
+    """Stands where the sampler expects its guider."""
 
-    def __init__(self, model, sigmas, mode, branches, covered, skip, switch, limit):
-        self.model, self.inner_model, self.sigmas = model, model.inner_model, sigmas.tolist()
-        self.mode, self.branches, self.covered, self.skip, self.switch = mode, branches, covered, skip, switch
-        self.limit = limit
-        self.sampling = model.inner_model.inner_model.model_sampling
-        self.index, self.done, self.fast, self.ready = -1, [], Fast(Settings()), None
+    def __init__(self, guider, sigmas, mask, mode, branches=joint, covered=1, skip=(), switch=None, **rest):
+        self.guider, self.sigmas, self.mask, self.mode, self.branches = guider, sigmas, mask, mode, branches
+        self.covered, self.skip, self.switch = covered, skip, switch
+        self.budget, self.g, self.cfg_pp = rest.get("budget", BUDGET), rest.get("guidance", 1), rest.get("cfg_pp")
+        self.cfg, self.history = rest.get("cfg", lambda step: guider.cfg), []
 
-    def __call__(self, x, sigma, **arguments):
-        ready, self.ready = self.ready, None
-        return self.model(x, sigma, **arguments) if ready is None else ready
+    def __getattr__(self, name):
+        return getattr(self.guider, name)
 
-    def project(self, x, sigma, arguments):
-        self.index += 1
-        now, following = self.sigmas[self.index : self.index + 2]
-        if now <= max(following, self.sampling.percent_to_sigma(0.667)) or self.index in self.skip:
-            return x
-        self.sigma, self.arguments, self.mask = sigma * x.new_ones(len(x)), arguments, arguments["denoise_mask"]
-        if reshape := arguments["model_options"].get("denoise_mask_function"):
-            self.mask = reshape(self.sigma, self.mask, {"model": self.inner_model, "sigmas": self.model.sigmas})
-        flow = isinstance(self.sampling, comfy.model_sampling.CONST)
-        s, s_now, s_next = (value if flow else value / (1 + value) for value in (float(sigma), now, following))
-        k, a = float(sigma) / s, (s_now - s_next) / 2
-        if self.mode == "fast":
-            restart = self.index - 1 not in self.done or self.index == self.switch
-            probe = restart or len(self.done) in (3, 15)
-            move, self.ready, _ = self.fast(Step(s, k, a, Branch.UNCOND, probe, restart, self.limit), self, x)
-            self.done.append(self.index)
-            return x + move
-        for _ in range(2):
-            y = x + self.confine(a / s * (x - k * self.denoise(Branch.UNCOND, x)))
-            x = y - self.confine(a / s * (y - k * self.denoise(Branch.COND, y)))
-        return x
+    def level(self, sigma):
+        flow = isinstance(self.inner_model.model_sampling, comfy.model_sampling.CONST)
+        return sigma if flow else sigma / (1 + sigma)
 
-    def denoise(self, branch, z):
-        mask, image = 1 if self.mask is None else self.mask, self.model.latent_image
-        z = z * mask + self.sampling.noise_scaling(self.sigma, self.model.noise, image) * (1 - mask)
-        both = self.branches(self.inner_model, z, self.sigma, self.arguments["model_options"])
-        return both[branch is Branch.UNCOND] * mask + image * (1 - mask)
+    def __call__(self, x, sigma, model_options, seed):
+        now, sigmas = float(sigma[0]), self.sigmas.tolist()
+        i = min(sum(later > now * (1 - 1e-5) for later in sigmas[1:]), len(sigmas) - 2)
+        projected = sigmas[i] > self.inner_model.model_sampling.percent_to_sigma(0.667) and sigmas[i + 1] > 0
 
-    def guide(self, z):
-        return self.model(z, self.sigma, **self.arguments)
+        def mixed(cond, uncond):
+            options = model_options | {"sampler_calc_cond_batch_function": lambda args: [cond, uncond]}
+            conds = self.conds.get("negative"), self.conds["positive"]
+            return comfy.samplers.sampling_function(self.inner_model, x, sigma, *conds, self.cfg(i), options)
 
-    def guide_and_denoise(self, branch, z):
-        return self.guide(z), self.denoise(branch, z)
+        if i in self.skip or (not projected and (self.mode == "exact" or self.g != 1)):
+            return self.guider(x, sigma, model_options, seed)
+        s, h, k = self.level(sigmas[i]), self.level(sigmas[i]) - self.level(sigmas[i + 1]), now / self.level(now)
+        free, mask = self.covered, self.mask
+        if mask is not None:
+            if reshape := model_options.get("denoise_mask_function"):
+                mask = reshape(sigma, mask, {"model": self.guider, "sigmas": self.sigmas})
+            free = free * (mask > 0)
 
-    def confine(self, move):
-        return move.mul_(self.covered).mul_(1 if self.mask is None else self.mask > 0)
+        def velocities(z):
+            return [(each - x / k - z) / s for each in self.branches(self.guider, x + k * z, sigma, model_options)]
+
+        def added(q, w):
+            w = w * (1 - s + h) * s / h if self.cfg_pp else w
+            most = projected * (1 if self.mode == "exact" else 2) / self.g
+            return (self.budget / q + 1 / self.g - w).clamp(0, most).nan_to_num(0) * (1 - h / s)
+
+        def reach(q):
+            return (0.3 * q * s).clamp(max=h / 2)
+
+        def gap_and_q(v_c, v_u):
+            return free * (v_c - v_u), size(free * (v_c - v_u)) / size(free * v_c)
+
+        z = y = 0 * x
+        planned, reused = 0, None
+        if self.mode == "exact":
+            _, q = gap_and_q(*velocities(z))
+            planned = added(q, self.cfg(i))
+            for _ in range(2):
+                v_u = free * velocities(z)[1]
+                z = y = z + planned * h / 2 * free * (velocities(z - reach(q) * v_u)[0] - v_u)
+            move = z
+        elif history := [] if i == self.switch else self.history:
+            (level_0, q_0, uncond_0, gap_0), (level_1, q_1, uncond_1, gap_1) = history[-2:][0], history[-1]
+            trend = (
+                min(max((self.level(now) - level_1) / (level_1 - level_0), 0), 1) if level_0 > level_1 * 1.00001 else 0
+            )
+            q = q_1 * (q_1 / q_0) ** trend
+            b = added(q, self.cfg(i))
+            z = 0.8 * b * h * free * gap_1
+            y = (
+                z
+                - (2 if len(history) == 1 else 1)
+                * reach(q)
+                * b
+                / (self.cfg(i) + b)
+                * free
+                * (uncond_1 + trend * (uncond_1 - uncond_0) - x / k - z)
+                / s
+            )
+            if self.mode == "lean" and not projected:
+                reused = (self.level(now) / level_1) ** 4 * gap_1
+            elif self.mode == "lean" and i >= 3 and i % 2 == 1:
+                reused = gap_1 + trend * (gap_1 - gap_0)
+        v_c = velocities(y)[0]
+        v_u = velocities(z)[1] if reused is None else v_c - free * reused
+        gap, found = gap_and_q(v_c, v_u)
+        if self.mode != "exact":
+            q, move = found, 0
+            if reused is None:
+                self.history = [*history, (self.level(now), q, x / k + z + s * free * v_u, gap)]
+        cond, uncond = x / k + s * v_c, x / k + s * v_u
+        guided = mixed(cond, uncond)
+        w = 1 + ((guided - cond) / s * gap).flatten(1).sum(dim=1).view_as(q) / size(gap) ** 2
+        shift = s * (move / h + (added(q, w.nan_to_num(1)) - planned) * gap)
+        if self.cfg_pp:
+            mixed(cond + shift, uncond + shift)  # the sampler's hook keeps what it sees last
+        return guided + shift
 
 
-def expected(graph, mode, branches=joint, covered=1, skip=(), switch=None, limit=math.inf):
-    base = comfy.samplers.sampler_object(graph.sampler_name)
-    name = base.sampler_function.__name__
+def expected(graph, mode, **reference):
+    base = graph.base_sampler()
 
     def sample(model, x, sigmas, extra_args, **rest):
-        oracle = Oracle(model, sigmas, mode, branches, covered, skip, switch, limit)
-        namespace = instrumented_uni_pc(oracle, extra_args) if "unipc" in name else instrumented_k_diffusion()
-        return namespace[name](oracle, x, sigmas, extra_args=extra_args, **rest)
+        model.inner_model = Oracle(model.inner_model, sigmas.clone(), extra_args["denoise_mask"], mode, **reference)
+        return base.sampler_function(model, x, sigmas, extra_args=extra_args, **rest, **base.extra_options)
 
     return graph.custom(comfy.samplers.KSAMPLER(sample, inpaint_options=base.inpaint_options))
+
+
+def by_the_paper(graph, branches=joint, skip=()):
+    """Algorithm 1 with K = 2 on a flow model. Each step is the graph's own sampler, which must have no memory."""
+
+    def sample(model, x, sigmas, extra_args, **rest):
+        def denoised(z, branch):
+            return branches(model.inner_model, z, s.expand(len(z)), extra_args["model_options"])[branch]
+
+        for i, (s, following) in enumerate(pairwise(sigmas)):
+            for _ in range(2 * bool(s > max(0.6, following) and i not in skip)):
+                y = x + (s - following) / 2 / s * (x - denoised(x, 1))
+                x = y - (s - following) / 2 / s * (y - denoised(y, 0))
+            x = graph.base_sampler().sampler_function(model, x, sigmas[i : i + 2], dict(extra_args), disable=True)
+        return x
+
+    return graph.custom(comfy.samplers.KSAMPLER(sample))
 
 
 def off(result, wanted, stock):
@@ -141,25 +171,15 @@ def off(result, wanted, stock):
     return float((result - wanted).norm() / effect)
 
 
-def assert_projects(graph, mode, settings=None, **reference):
-    result = graph.projected(**SETTINGS[mode], **settings or {})
+def assert_projects(graph, mode, inputs=None, **reference):
+    result = graph.projected(**settings(mode, safeguard_budget=reference.get("budget", BUDGET), **inputs or {}))
     assert off(result, expected(graph, mode, **reference), graph.stock()) < 0.01
     return result
 
 
-def haunt(monkeypatch, run_module):
-    """Make the pack's runs ghost runs: every call of the projection is made, and its result is thrown away."""
-    real = run_module.projector
-
-    def ghost(settings):
-        project = real(settings)
-
-        def step_in_place(step, model, x):
-            guide, both = model.guide, model.guide_and_denoise
-            model.guide, model.guide_and_denoise = lambda z: guide(x), lambda branch, z: both(branch, x)
-            move, guided, outcome = project(step, model, x)
-            return torch.zeros_like(move), guided, outcome
-
-        return step_in_place
-
-    monkeypatch.setattr(run_module, "projector", ghost)
+def assert_unnoticed(graph, monkeypatch):
+    """A ghost run: exact makes all its calls and throws the move away. If it is not stock, they disturbed something."""
+    module = pack_module("sampling.exact")
+    with monkeypatch.context() as ghost:
+        ghost.setattr(module, "cfg_mp", lambda *args, real=module.cfg_mp: 0 * real(*args))
+        assert torch.equal(graph.through("apply", **PAPER), graph.stock())

@@ -6,7 +6,7 @@ from comfy.nested_tensor import NestedTensor
 
 from support import architectures
 from support.graphs import Graph, flat, randn
-from support.oracle import SETTINGS, assert_projects, off
+from support.oracle import BUDGET, assert_projects, off, settings
 from testbed import toy
 from testbed.inprocess import call
 
@@ -38,15 +38,15 @@ def test_packed_audio_and_video(masked, mode):
     assert_projects(Graph(latent=latent), mode)
 
 
-@pytest.mark.parametrize("settings", [{}, {"anderson_window": 2, "iterations": 4, "step_fraction": 1.0}])
-def test_a_batch_equals_its_members(settings, mode):
+@pytest.mark.parametrize("inputs", [{}, {"anderson_window": 2, "iterations": 4, "step_fraction": 1.0}])
+def test_a_batch_equals_its_members(inputs, mode):
+    inputs = inputs | {"mode": mode, "safeguard_budget": BUDGET}
     images = randn(3, 4, 6, 6) * torch.tensor([0.3, 1, 4]).view(3, 1, 1, 1)
     graph = Graph(latent={"samples": images, "batch_index": [0, 1, 2]}, denoise=0.8)
     alone = [
-        replace(graph, latent={"samples": images[i : i + 1], "batch_index": [i]}).projected(mode=mode, **settings)
-        for i in range(3)
+        replace(graph, latent={"samples": images[i : i + 1], "batch_index": [i]}).projected(**inputs) for i in range(3)
     ]
-    assert off(graph.projected(mode=mode, **settings), torch.cat(alone), graph.stock()) < 1e-3
+    assert off(graph.projected(**inputs), torch.cat(alone), graph.stock()) < 1e-3
 
 
 def test_img2img(mode):
@@ -85,10 +85,10 @@ def test_reference_latents(build, mode):
         call("ReferenceLatent", conditioning=conds, latent=reference) for conds in (graph.positive, graph.negative)
     )
     result = assert_projects(replace(graph, positive=positive, negative=negative), mode)
-    assert not torch.equal(result, graph.through("sampler", **SETTINGS[mode]))
+    assert not torch.equal(result, graph.through("sampler", **settings(mode)))
 
 
 def test_a_mask_that_protects_everything_is_reported(mode, said):
     latent = {"samples": randn(1, 4, 6, 6), "noise_mask": torch.zeros(1, 6, 6)}
     assert torch.allclose(Graph(latent=latent).projected(mode=mode), flat(latent), atol=1e-5)
-    assert "Projected 0 of 8 steps" in said()[-1] and "residual was zero" in said()[-1]
+    assert "the mask leaves something to paint" in said()[-1]

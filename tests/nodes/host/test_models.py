@@ -8,7 +8,7 @@ from comfy.model_base import ModelType
 
 from support import architectures
 from support.graphs import Graph, calls_made, miniature
-from support.oracle import assert_projects, off
+from support.oracle import BUDGET, assert_projects, off
 from testbed import random_models, toy
 from testbed.inprocess import call
 
@@ -46,11 +46,24 @@ def test_a_future_type_that_adds_no_noise_is_refused():
         graph.stock()
 
 
-def test_mean_velocity_models_are_refused():
+def test_a_type_that_reads_the_latent_s_size(mode):
+    class Sized(comfy.model_sampling.ModelSamplingDiscreteFlow, comfy.model_sampling.CONST):
+        def noise_scaling(self, sigma, noise, latent_image, max_denoise=False):
+            return super().noise_scaling(sigma, noise * latent_image.shape[-2] / 8, latent_image)
+
     graph = Graph()
-    graph.model.model.model_config.unet_config["meanflow"] = True
-    with pytest.raises(ValueError, match="MeanFlow"):
+    graph.model.add_object_patch("model_sampling", Sized(graph.model.model.model_config))
+    assert_projects(graph, mode)
+
+
+@pytest.mark.parametrize("key", ["meanflow", "flow_map"])
+def test_models_that_predict_a_jump_are_refused_unless_they_sample_plainly(key):
+    graph = Graph()
+    graph.model.model.model_config.unet_config[key] = True
+    with pytest.raises(ValueError, match="MeanFlow or flow map"):
         graph.projected()
+    graph.cfg = 1.0
+    assert calls_made(graph) == 0 and torch.equal(graph.projected(), graph.stock())
 
 
 @pytest.mark.parametrize("name", ["unet", "wan", "qwen_image", "flux2", "ltx", "ltx_audio_video"])
@@ -69,7 +82,8 @@ def test_half_precision_gives_the_same_projection(dtype, mode):
     prompts, latent = map(random_models.sd35_prompt, (1, 2)), {"samples": torch.zeros(1, 16, 4, 4)}
     wide = Graph(random_models.sd35(1, torch.float32), *prompts, latent, steps=6)
     half = replace(wide, model=random_models.sd35(1, dtype))
-    assert 0 < off(half.through("sampler", mode=mode), wide.through("sampler", mode=mode), wide.stock()) < 0.1
+    results = (each.through("sampler", mode=mode, safeguard_budget=BUDGET) for each in (half, wide))
+    assert 0 < off(*results, wide.stock()) < 0.1
 
 
 @pytest.mark.parametrize("guider", ["KSampler", "BasicGuider"])
@@ -86,8 +100,8 @@ def test_embedded_guidance_is_projected_against_guidance_0(name, guider, mode, s
         built = comfy.samplers.process_conds(guider.inner_model, x, conds, x.device)["positive"]
         return comfy.samplers.calc_cond_batch(guider.inner_model, [guider.conds["positive"], built], x, sigma, options)
 
-    assert_projects(graph, mode, branches=branches, limit=2.0)
-    assert "against the zero guidance" in said()[-1]
+    assert_projects(graph, mode, branches=branches, guidance=3.0)
+    assert "guidance 3 acted as" in said()[-1]
 
 
 def without_guidance_input():

@@ -5,20 +5,19 @@ import pytest
 import torch
 from comfy_api.torch_helpers import set_torch_compile_wrapper
 
+from support import architectures, packs
 from support.graphs import Graph, calls_made, miniature, randn
-from support.oracle import assert_projects, closed_form, haunt, joint
+from support.oracle import PAPER, assert_projects, assert_unnoticed, by_the_paper, closed_form, joint, off, settings
 from testbed import WEIGHTS, toy
-from testbed.inprocess import call, pack_module
+from testbed.inprocess import call, node_classes
 
 CACHING = {"reuse_threshold": 1.0, "start_percent": 0.0, "end_percent": 1.0}
-ON_TOY = {
-    "APG": {"momentum": 0.5, "eta": 0.5},
-    "CFGNorm": {},
-    "CFGZeroStar": {},
-    "EasyCache": CACHING,
-    "LazyCache": CACHING,
-}
 LAYERS = {"double_layers": "1", "single_layers": "", "start_percent": 0.0, "end_percent": 1.0}
+CACHES = {
+    "EasyCache": lambda model: call("EasyCache", model=model, **CACHING),
+    "LazyCache": lambda model: call("LazyCache", model=model, **CACHING),
+    "another pack's": packs.with_step_cache,
+}
 
 
 def patched(graph, node, **inputs):
@@ -29,27 +28,98 @@ def small():
     return miniature(side=64, steps=4)[0]
 
 
-@pytest.mark.parametrize("node", ON_TOY)
-def test_guidance_patches_and_caches_neither_feed_nor_notice_the_projection(node, mode, monkeypatch):
-    plain = Graph(steps=12)
-    plain.model.model.latent_format.latent_channels = 4
-    graph = patched(plain, node, **ON_TOY[node])
-    assert not torch.equal(graph.stock(), plain.stock())
+def unpatched(guider, x, sigma, options):
+    return joint(guider, x, sigma, {})
+
+
+def batches(graph, run):
+    """The branches of each batch that reaches the network."""
+    seen = []
+    hook = graph.network.register_forward_pre_hook(
+        lambda _, args, kwargs: seen.append(kwargs["transformer_options"]["cond_or_uncond"]), with_kwargs=True
+    )
+    run()
+    hook.remove()
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("node", "inputs"), [("APG", {"momentum": 0.5, "eta": 0.5}), ("CFGNorm", {}), ("CFGZeroStar", {})]
+)
+def test_guidance_patches_act_once_per_step_on_the_raw_branches(node, inputs, mode, monkeypatch):
+    graph = patched(Graph(), node, **inputs)
+    assert not torch.equal(graph.stock(), Graph().stock())
     assert_projects(graph, mode, branches=closed_form())
-    haunt(monkeypatch, pack_module("nodes.host.run"))
-    assert torch.equal(graph.projected(mode=mode), graph.stock())
+    assert_unnoticed(graph, monkeypatch)
+
+
+@pytest.mark.parametrize("cache", CACHES)
+def test_caches_neither_answer_nor_notice_the_projection_s_own_calls(cache, monkeypatch):
+    graph = Graph(CACHES[cache](toy.model()), steps=12)
+    assert not torch.equal(graph.stock(), Graph(steps=12).stock())
+    graph.network.labels.clear()
+    graph.through("sampler", **PAPER, end_percent=1.0)
+    alone, joint_calls = (sum(len(labels) == size for labels in graph.network.labels) for size in (1, 2))
+    assert alone == 4 * (joint_calls if cache == "LazyCache" else 12)  # LazyCache skips whole steps
+    assert_unnoticed(graph, monkeypatch)
+
+
+@pytest.mark.parametrize("cache", CACHES)
+def test_under_a_cache_the_count_is_what_ran(cache, mode, said):
+    graph = Graph(CACHES[cache](toy.model()), steps=12)
+    graph.through("sampler", **settings(mode))
+    if cache == "another pack's":
+        assert f"in {calls_made(graph) + 12} model calls, counting any that a cache answered" in said()[-1]
+    else:
+        assert f"in {calls_made(graph)} model calls." in said()[-1]
+    assert sum(len(labels) for labels in graph.network.labels if len(labels) == 2) < 24
+
+
+def test_an_old_answer_from_a_cache_is_never_compared_with_a_fresh_one(said):
+    graph = Graph(packs.with_step_cache(toy.model()), negative=toy.prompt(0.8), cfg=1.0)
+    assert off(graph.projected(unconditional="negative prompt"), graph.stock(), Graph(cfg=1.0).stock()) < 1e-4
+    assert "Nothing to project" in said()[-1]
+
+
+@pytest.mark.parametrize("key", ["animate2_cache", "qwen_image21_cache"])
+def test_a_cache_that_skips_no_steps_is_not_mentioned(key, said):
+    graph = Graph()
+    graph.model.model_options["transformer_options"][key] = {"device": "cpu"}
+    graph.through("sampler", **settings("fast"))
+    assert "Projected 6 of 8" in said()[-1] and "cache" not in said()[-1]
+
+
+@pytest.mark.skipif("FluxKVCache" not in node_classes(), reason="newer than this ComfyUI")
+def test_the_flux_kv_cache_is_filled_as_in_stock(monkeypatch, said):
+    graph, reference = architectures.flux2(), {"samples": randn(1, 128, 3, 4)}
+    conds = {n: call("ReferenceLatent", conditioning=getattr(graph, n), latent=reference) for n in packs.CONDS}
+    graph = patched(replace(graph, **conds, steps=20), "FluxKVCache")
+    assert_unnoticed(graph, monkeypatch)
+    assert batches(graph, lambda: graph.through("sampler", **settings("lean"))) == batches(graph, graph.stock)
+    assert "lean ran as fast" in said()[-1]
 
 
 @pytest.mark.parametrize(
     ("node", "inputs"), [("SkipLayerGuidanceDiT", LAYERS), ("SkipLayerGuidanceDiTSimple", LAYERS), ("NAGuidance", {})]
 )
-def test_skip_layer_and_attention_guidance_stay_out_of_the_branches(node, inputs, mode, monkeypatch):
-    plain = miniature("mini_flux", side=64, steps=4)[0] if node == "NAGuidance" else small()
+def test_skip_layer_and_attention_guidance(node, inputs, monkeypatch):
+    plain = miniature("mini_flux" if node == "NAGuidance" else "mini_sd3", side=32, steps=10, cfg=1.5)[0]
     graph = patched(plain, node, **inputs)
-    assert not torch.equal(graph.stock(), plain.stock())
-    assert_projects(graph, mode, branches=lambda guider, x, sigma, options: joint(guider, x, sigma, {}))
-    haunt(monkeypatch, pack_module("nodes.host.run"))
-    assert torch.equal(graph.through("sampler", mode=mode), graph.stock())
+    wanted, stock = by_the_paper(graph, unpatched), graph.stock()
+    assert not torch.equal(stock, plain.stock())
+    assert off(graph.through("sampler", **PAPER), wanted, stock) < 0.01
+    assert_unnoticed(graph, monkeypatch)
+    assert batches(graph, lambda: graph.through("sampler")) == batches(graph, graph.stock)
+
+
+def test_a_patch_s_own_pass_on_another_latent_really_runs(mode):
+    graph = patched(replace(architectures.unet(), cfg=900.0), "SelfAttentionGuidance")
+    assert torch.allclose(graph.through("sampler", mode=mode, safeguard_budget=0.01), graph.stock())
+
+
+def test_nag_at_cfg_1_is_not_taken_for_guidance(said):
+    graph = patched(replace(architectures.flux2(), cfg=1.0), "NAGuidance")
+    assert torch.equal(graph.through("sampler"), graph.stock()) and "cfg is 1" in said()[-1]
 
 
 def test_cfg_hooks_act_once_per_step_and_cannot_spoil_a_branch(mode):
@@ -62,9 +132,13 @@ def test_cfg_hooks_act_once_per_step_and_cannot_spoil_a_branch(mode):
 
     graph.model.set_model_sampler_pre_cfg_function(overwrite)
     graph.model.set_model_sampler_post_cfg_function(lambda args: seen.append("post") or args["denoised"])
-    graph.through("sampler", mode=mode)
+    graph.through("sampler", **settings(mode))
     assert seen == ["pre", "post"] * graph.steps
     assert_projects(graph, mode, branches=closed_form())
+
+
+def test_tiles(mode):
+    assert_projects(Graph(packs.with_tiles(toy.model())), mode)
 
 
 def test_a_lora_acts_in_the_projection(mode):
@@ -99,22 +173,8 @@ def test_torch_compile_settles_after_one_run(mode):
     torch.compiler.reset()
     graph, compiled = Graph(), []
     set_torch_compile_wrapper(graph.model, backend=lambda module, inputs: compiled.append(module) or module.forward)
-    graph.through("sampler", mode=mode)
+    graph.through("sampler", **settings(mode))
     count = len(compiled)
-    graph.through("sampler", mode=mode)
+    graph.through("sampler", **settings(mode))
     assert len(compiled) == count > 0
     assert_projects(graph, mode)
-
-
-def test_the_projection_s_calls_really_run_under_a_cache(mode, said):
-    graph = patched(Graph(toy.model(), steps=12), "EasyCache", **CACHING)
-    graph.through("sampler", mode=mode)
-    singles = sum(len(labels) == 1 for labels in graph.network.labels)
-    assert f"{24 + singles} model calls in all" in said()[0] and calls_made(graph) < 24 + singles
-
-
-def test_another_pack_s_cache_is_named(said):
-    graph = Graph()
-    graph.model.model_options["transformer_options"]["enable_teacache"] = True
-    graph.through("sampler")
-    assert "cache (enable_teacache) may answer" in said()[-1]

@@ -4,122 +4,76 @@ import pytest
 import torch
 from comfy.samplers import KSAMPLER, SAMPLER_NAMES, Sampler, sampler_object
 
-from support.graphs import Graph, calls_made
-from support.oracle import SETTINGS, assert_projects, closed_form, expected, off
+from support import packs
+from support.graphs import Graph, calls_made, miniature
+from support.oracle import PAPER, assert_projects, by_the_paper, expected, off, settings
 from testbed import toy
-from testbed.inprocess import call, node_classes
-
-REFUSED = ("dpm_fast", "dpm_adaptive", "sa_solver", "sa_solver_pece")
-WORKING = [name for name in SAMPLER_NAMES if name not in REFUSED]
-
-
-def wrapping(sampler, factor=1.0):
-    """Like Detail Daemon: a closure of another name, which hands on a plain function that may lie about sigma."""
-
-    def detailed(model, x, sigmas, **rest):
-        def lying(x, sigma, **arguments):
-            return model(x, sigma * factor, **arguments)
-
-        lying.inner_model, lying.sigmas = model.inner_model, model.sigmas
-        return sampler.sampler_function(lying, x, sigmas, **rest, **sampler.extra_options)
-
-    return KSAMPLER(detailed)
-
-
-def test_forty_stock_samplers_work():
-    assert len(WORKING) >= 40
+from testbed.inprocess import call
 
 
 @pytest.mark.parametrize("kind", ["FLOW", "EPS"])
-@pytest.mark.parametrize("name", WORKING)
-def test_projects_at_the_start_of_each_step(name, kind, mode):
-    assert_projects(Graph(toy.model(kind=kind), sampler_name=name, steps=6), mode)
+@pytest.mark.parametrize("name", SAMPLER_NAMES)
+def test_every_stock_sampler_integrates_the_changed_prediction(name, kind, mode):
+    graph = Graph(toy.model(kind=kind), sampler=sampler_object(name), steps=6)
+    wanted, stock = expected(graph, mode, cfg_pp="cfg_pp" in name, budget=10), graph.stock()
+    assert off(graph.projected(**settings(mode, safeguard_budget=10)), wanted, stock) < 0.01
+
+
+@pytest.mark.parametrize("name", ["euler", "euler_cfg_pp"])
+def test_with_euler_the_changed_prediction_is_the_paper_s_move(name):
+    graph = Graph(sampler_name=name)
+    assert off(graph.projected(**PAPER), by_the_paper(graph), graph.stock()) < 1e-3
 
 
 @pytest.mark.parametrize("name", SAMPLER_NAMES)
-def test_no_iterations_is_stock(name):
+def test_no_iterations_is_stock_and_fast_costs_what_stock_does(name):
     graph = Graph(sampler_name=name, steps=4)
-    assert torch.equal(graph.projected(iterations=0), graph.stock())
+    stock, labels = graph.stock(), list(graph.network.labels)
+    assert torch.equal(graph.projected(iterations=0), stock)
+    graph.network.labels.clear()
+    graph.through("sampler", **settings("fast"))
+    assert graph.network.labels == labels or name == "dpm_adaptive"  # it takes as many steps as it sees fit
 
 
-@pytest.mark.parametrize("name", REFUSED)
-def test_the_rest_are_refused_by_name_before_any_call(name, mode):
-    graph = Graph(sampler_name=name)
-    for form in graph.forms:
-        with pytest.raises(ValueError, match=f"sampler {name} .* Choose another sampler"):
-            graph.through(form, mode=mode)
-    assert calls_made(graph) == 0
+@pytest.mark.parametrize("name", ["lms", "ipndm_v", "dpm_fast"])
+def test_samplers_that_extrapolate_do_not_blow_up_at_the_end_of_the_range(name, mode):
+    graph, _ = miniature(side=64, steps=10, cfg=1.5, sampler_name=name)
+    assert graph.through("sampler", mode=mode).std() < 1.15 * replace(graph, cfg=3.0).stock().std()
 
 
-@pytest.mark.parametrize("name", ["euler", "heun", "uni_pc", "dpmpp_2m_sde", "euler_cfg_pp"])
-def test_a_wrapper_around_a_stock_sampler_works_on_either_side(name, mode):
-    graph = Graph(sampler_name=name)
-    wanted, stock = expected(graph, mode), graph.stock()
-    assert off(replace(graph, sampler=wrapping(sampler_object(name))).projected(**SETTINGS[mode]), wanted, stock) < 0.01
-    inner = call("CFGMPSamplerCustom", sampler=sampler_object(name), **SETTINGS[mode])
-    assert off(graph.custom(wrapping(inner)), wanted, stock) < 0.01
+@pytest.mark.parametrize("mode", ["exact", "fast", "lean"])
+def test_a_latent_that_changes_size_mid_run(mode, said):
+    graph = Graph(sampler=call("SamplerLCMUpscale", scale_ratio=2.0), steps=20)
+    result, stock = graph.projected(**settings(mode)), graph.stock()
+    assert result.shape == stock.shape == (2, 4 * 12 * 12) and "Projected 14 of 20" in said()[-1]
+    assert 0 < (result - stock).norm() < stock.norm()
 
 
-def test_a_wrapper_that_lowers_sigma_lowers_it_for_the_projection_too(mode):
-    levels = set()
-    model = toy.model(lambda x, level, prompt: levels.add(round(float(level[0]), 5)) or toy.velocity(x, level, prompt))
-    graph = Graph(model, sampler=wrapping(sampler_object("euler"), 0.9))
-    graph.projected(mode=mode)
-    inside = graph.custom(wrapping(call("CFGMPSamplerCustom", sampler=sampler_object("euler"), mode=mode), 0.9))
-    assert sorted(levels, reverse=True) == pytest.approx((0.9 * graph.schedule()[:-1]).tolist(), abs=1e-4)
-    assert not torch.equal(inside, graph.stock())
+def test_a_sampler_with_calls_inside_its_steps(mode):
+    assert_projects(Graph(sampler=KSAMPLER(packs.two_stage)), mode)
 
 
-def test_a_wrapped_sa_solver_is_still_refused():
-    with pytest.raises(ValueError, match="sampler detailed steps from a latent that it does not show"):
-        Graph(sampler=wrapping(sampler_object("sa_solver"))).projected()
+def test_churn(mode):
+    assert_projects(Graph(sampler=KSAMPLER(sampler_object("euler").sampler_function, {"s_churn": 0.3})), mode)
 
 
-def test_churn_is_projected_after_its_noise_and_keeps_the_random_stream():
-    def reference(model, x, sigmas, **rest):
-        steps = iter(zip(sigmas.tolist(), sigmas[1:].tolist(), strict=False))
-
-        def projecting(x, sigma, **arguments):
-            (now, following), s = next(steps), float(sigma[0])
-            for _ in range(2 * (now > 0.6)):
-                y = x + (now - following) / 2 / s * (x - closed_form()(None, x, sigma, None)[1])
-                x.copy_(y - (now - following) / 2 / s * (y - closed_form()(None, y, sigma, None)[0]))
-            return model(x, sigma, **arguments)
-
-        return sampler_object("euler").sampler_function(projecting, x, sigmas, s_churn=0.3, **rest)
-
-    graph = Graph(sampler=KSAMPLER(sampler_object("euler").sampler_function, {"s_churn": 0.3}))
-    assert off(graph.projected(**SETTINGS["exact"]), graph.custom(KSAMPLER(reference)), graph.stock()) < 0.01
+@pytest.mark.parametrize("factor", [1.0, 0.98])
+@pytest.mark.parametrize("name", ["euler", "heun", "uni_pc", "dpmpp_2m_sde"])
+def test_a_wrapper_around_a_stock_sampler_works_on_either_side(name, factor, mode):
+    graph = Graph(sampler=packs.detailing(sampler_object(name), factor))
+    inner = call("CFGMPSamplerCustom", sampler=sampler_object(name), **settings(mode))
+    assert torch.equal(graph.custom(packs.detailing(inner, factor)), assert_projects(graph, mode))
 
 
-def bypassing(model, x, sigmas, extra_args, **rest):
-    return model.inner_model.inner_model.apply_model(x, sigmas[:1])
+def test_a_sampler_without_a_sampler_function(mode):
+    class Whole(Sampler):
+        def sample(self, *args):
+            return sampler_object("euler").sample(*args)
+
+    assert torch.equal(Graph(sampler=Whole()).projected(**settings(mode)), Graph().projected(**settings(mode)))
 
 
-def shape_bound(model, x, sigmas, **rest):
-    return sampler_object("euler").sampler_function(model, x + torch.zeros(6), sigmas, **rest)
-
-
-@pytest.mark.parametrize(
-    ("sampler", "message"),
-    [
-        (Sampler(), "Sampler has no sampler function"),
-        (KSAMPLER(bypassing), "bypassing runs the network itself"),
-        (KSAMPLER(shape_bound), "shape_bound failed a trial run"),
-        *([(call("SamplerARVideo"), "ar_video")] if "SamplerARVideo" in node_classes() else []),
-    ],
-)
-def test_samplers_that_cannot_be_followed_are_refused(sampler, message):
-    graph = Graph(sampler=sampler)
-    for form in graph.forms:
-        with pytest.raises(ValueError, match=message):
-            graph.through(form)
-    assert calls_made(graph) == 0
-
-
-def test_a_sampler_that_leaves_its_script_is_stopped():
-    def moody(model, x, sigmas, **rest):
-        return sampler_object("heun" if x.shape[-1] > 4 else "euler").sampler_function(model, x, sigmas, **rest)
-
-    with pytest.raises(ValueError, match="moody varies its model calls"):
-        Graph(sampler=KSAMPLER(moody)).projected()
+def test_a_sampler_that_goes_round_the_guider_is_stock_and_says_so(said):
+    graph = Graph(sampler=KSAMPLER(lambda model, x, sigmas, **rest: x / 2))
+    assert torch.equal(graph.projected(), graph.stock()) and calls_made(graph) == 0
+    assert all("runs the model in a way of its own" in text for text in said()) and len(said()) == 2

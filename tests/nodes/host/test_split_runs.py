@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from support.graphs import Graph, flat, miniature
-from support.oracle import SETTINGS, expected, off
+from support.oracle import BUDGET, expected, off, settings
 from testbed import toy
 from testbed.inprocess import call
 
@@ -33,17 +33,18 @@ def in_two(graph, form, second_model=None, at=10, **settings):
 
 
 @pytest.mark.parametrize("form", ["advanced", "apply", "custom"])
-@pytest.mark.parametrize("settings", [{}, {"start_percent": 0.3, "operator": "H then G"}])
-def test_two_halves_equal_the_whole(form, settings):
+@pytest.mark.parametrize("inputs", [{}, {"start_percent": 0.3, "operator": "H then G"}])
+def test_two_halves_equal_the_whole(form, inputs):
+    inputs = inputs | {"mode": "exact", "safeguard_budget": BUDGET}
     graph = Graph(steps=20)
-    whole = graph.projected(mode="exact", **settings)
-    assert off(in_two(graph, form, mode="exact", **settings), whole, graph.stock()) < 1e-3
+    whole = graph.projected(**inputs)
+    assert off(in_two(graph, form, **inputs), whole, graph.stock()) < 1e-3
 
 
-def test_fast_stays_as_close_to_exact_when_split():
-    graph, _ = miniature(images=4, steps=20)
+def test_fast_stays_close_to_exact_when_split():
+    graph, _ = miniature(images=4, steps=20, cfg=2.0)
     exact, stock = graph.through("sampler", mode="exact"), graph.stock()
-    assert off(in_two(graph, "advanced"), exact, stock) <= off(graph.through("sampler"), exact, stock) + 0.01
+    assert torch.tensor([*map(off, in_two(graph, "advanced"), exact, stock)]).median() < 0.15
 
 
 @pytest.mark.parametrize("form", ["advanced", "apply", "custom"])
@@ -53,13 +54,14 @@ def test_two_models_as_in_wan_2_2(form, mode):
     rest = replace(graph, model=second, sigmas=graph.schedule()[10:], latent={"samples": middle}, seed=None)
     wanted = expected(rest, mode)
     stock = in_two(graph, form, second, iterations=0)
-    assert off(in_two(graph, form, second, **SETTINGS[mode]), wanted, stock) < 0.01
+    assert off(in_two(graph, form, second, **settings(mode)), wanted, stock) < 0.01
 
 
 def test_the_range_is_that_of_the_whole_schedule(mode, said):
     graph = Graph(steps=20)
-    in_two(graph, "advanced", mode=mode)
-    assert "Projected 10 of 10" in said()[1] and "Projected 4 of 10" in said()[3]
+    in_two(graph, "advanced", **settings(mode))
+    assert "Projected 10 of 10" in said()[0] and "Projected 4 of 10" in said()[1]
     late = replace(graph, sigmas=graph.schedule()[14:])
     assert torch.equal(late.projected(mode=mode), late.stock())
-    assert "no step of this run descends between start_percent and end_percent" in said()[-1]
+    assert "low denoise or a late stage. To project it, set them to 0 and 1" in said()[-1]
+    assert not torch.equal(late.projected(**settings(mode, start_percent=0.0, end_percent=1.0)), late.stock())

@@ -41,6 +41,6 @@ def obstacle(stage: stages.Stage, latent: Latent, settings: Settings) -> Plain |
                 break
         return noise
 
-    rehearsed = stages.Stage(stage.guider, SimpleNamespace(sample=start_each_step), stage.sigmas)
-    _, sampled = stages.sample([rehearsed], latent, 0, settings, [notice], stop)
+    stopping = stages.Stage(stage.guider, SimpleNamespace(sample=start_each_step), stage.sigmas)
+    _, sampled = stages.sample([stopping], latent, 0, settings, [notice], stop)
     return None if projected else sampled.reports[0].reason()

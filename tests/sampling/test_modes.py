@@ -1,0 +1,198 @@
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from sampling import scout
+from sampling.flow import Coordinates
+from sampling.modes import STEP_FUNCTIONS, raised
+from sampling.operators import G, H
+from sampling.projection import shift
+from sampling.schedule import Schedule
+from sampling.settings import Mode, Operator, Settings
+from support.graphs import randn
+
+modes = st.sampled_from([Mode.FAST, Mode.EXACT])
+UNGUARDED = Settings(anderson=False, safeguard=False)
+
+
+@dataclass
+class Gaussians:
+    """Exact velocities for a conditional Gaussian inside a wider unconditional one. `apart` scales the difference."""
+
+    x: torch.Tensor
+    s: float
+    w: float = 2.0
+    g: float = 1.0
+    apart: float = 0.3
+    free: bool = True
+    calls: int = 0
+    k = gain = 1.0
+
+    def velocity(self, z, apart):
+        self.calls += 1
+        t, mean, variance = 1 - self.s, apart, 2 / (1 + apart)
+        gain = t * variance / (t**2 * variance + self.s**2)
+        return (gain * (self.x + z) + mean * (1 - gain * t) - self.x - z) / self.s
+
+    def v_c(self, z):
+        return self.velocity(z, self.apart)
+
+    def v_u(self, z):
+        return self.velocity(z, 0.0)
+
+    def guided(self, z, y, gap=None):
+        return (v_c := self.v_c(y)), v_c - self.v_u(z) if gap is None else gap
+
+    def confine(self, move):
+        return move
+
+
+def schedule_of(settings, sigmas, device="cpu"):
+    return Schedule(settings, Coordinates.FLOW, sigmas, lambda percent: 1 - percent, device)
+
+
+def sample(settings, x, steps=20, last=14, function=None, at=Gaussians, **model):
+    """The latent after some Euler steps, with each step's outcome and calls."""
+    sigmas, state, outcomes, calls = [1 - i / steps for i in range(last + 1)], None, [], []
+    schedule = schedule_of(replace(settings, end_percent=1.0), sigmas, x.device)
+    for s, following in pairwise(sigmas):
+        level, step = at(x, s, **model), schedule.at(x.new_full((1,), s))
+        projection, state = (function or STEP_FUNCTIONS[settings.mode])(settings, level, step, state)
+        velocity, outcome = shift(settings, level, step, projection, guidance := (level.w - 1) * projection.gap)
+        x = x + (s - following) * (projection.v_c + guidance + velocity)
+        outcomes.append(outcome)
+        calls.append(level.calls)
+    return x, outcomes, calls
+
+
+@given(st.floats(0.1, 1), st.floats(0.001, 0.05))
+def test_the_operators_are_the_paper_s(s, a):
+    model, z = Gaussians(randn(2, 5).double(), s), randn(2, 5, seed=2).double()
+    back, forth = z - a * model.v_u(z), z + a * model.v_c(z)
+    assert torch.allclose(z + G(model, z, a, a), back + a * model.v_c(back))
+    assert torch.allclose(z + H(model, z, a, a), forth - a * model.v_u(forth))
+
+
+@given(st.integers(1, 4), st.floats(0.1, 1), st.floats(0, 5))
+def test_without_the_safeguard_exact_is_algorithm_1(count, fraction, w):
+    x = wanted = randn(2, 16).double()
+    for s in (1 - i / 10 for i in range(6)):
+        for _ in range(count):
+            y = wanted - fraction / 10 * Gaussians(wanted, s).v_u(0)
+            wanted = y + fraction / 10 * Gaussians(y, s).v_c(0)
+        wanted = wanted + torch.lerp(Gaussians(wanted, s).v_u(0), Gaussians(wanted, s).v_c(0), w) / 10
+    settings = replace(UNGUARDED, mode=Mode.EXACT, iterations=count, step_fraction=fraction)
+    assert torch.allclose(sample(settings, x, 10, 6, w=w)[0], wanted, atol=1e-5)
+
+
+@given(st.integers(1, 4), st.sampled_from(Operator), st.floats(1, 3), st.booleans())
+def test_fast_follows_exact_in_two_calls_a_step_and_raised_cfg_does_not(count, operator, w, safeguard):
+    x, settings = randn(2, 64), Settings(count, False, operator=operator, safeguard=safeguard, safeguard_budget=2)
+    (fast, outcomes, calls), exact = sample(settings, x, w=w), sample(replace(settings, mode=Mode.EXACT), x, w=w)[0]
+    plain = sample(settings, x, function=raised(), w=w)[0]
+    control = sample(settings, x, function=raised(lambda step: outcomes[int(step.number)].added), w=w)[0]
+    assert calls == [2] * 14 and (fast - exact).norm() < 0.15 * (plain - exact).norm()
+    assert (fast - exact).norm() < 0.3 * (control - exact).norm()
+
+
+class Turning(Gaussians):
+    """Velocities that are linear in the level and the same everywhere, with a gap that halves on the way to 0."""
+
+    def velocity(self, z, apart):
+        self.calls += 1
+        self.points = [*getattr(self, "points", []), z]
+        return (1 + apart * (1 + self.s) * torch.tensor([[1.0, -1.0]])).expand_as(z)
+
+
+def test_fast_evaluates_most_of_the_way_along_the_predicted_move():
+    levels = []
+    sample(UNGUARDED, torch.zeros(1, 2), last=3, at=lambda x, s: levels.append(Turning(x, s)) or levels[-1])
+    y, z = levels[-1].points
+    assert torch.allclose(z, 0.8 * 1.5 * 0.05 * 0.3 * 1.95 * torch.tensor([1.0, -1.0]))
+    assert torch.allclose(y - z, torch.tensor(-0.025 * 1.5 / 3.5), rtol=0.06)  # v_u is 1, as predicted from D_u
+
+
+def test_lean_extrapolates_a_gap_that_changes_steadily():
+    lean, fast = (
+        sample(replace(UNGUARDED, mode=mode), torch.zeros(1, 2), at=Turning) for mode in (Mode.LEAN, Mode.FAST)
+    )
+    assert lean[2] == [2, 2, 2] + [1, 2] * 5 + [1] and torch.allclose(lean[0], fast[0], atol=1e-6)
+
+
+@given(st.floats(0, 12), st.floats(0.05, 1), st.floats(0.05, 1), st.integers(1, 32), modes)
+def test_the_safeguard_fills_the_headroom_and_never_lowers_cfg(w, apart, budget, count, mode):
+    x, settings = randn(2, 64), Settings(count, anderson=False, mode=mode, safeguard_budget=budget)
+    v_c, v_u = Gaussians(x, 1.0, apart=apart).v_c(0), Gaussians(x, 1.0).v_u(0)
+    headroom = budget * v_c.norm(dim=1) / (v_c - v_u).norm(dim=1) - (w - 1)
+    (outcome,) = sample(settings, x, 1000, 1, w=w, apart=apart)[1]
+    assert torch.allclose(outcome.added.flatten(), headroom.clamp(0, count / 2), rtol=0.05, atol=1e-3)
+
+
+@given(st.floats(1, 30), modes)
+def test_embedded_guidance_counts_against_the_budget_and_gains_at_most_what_cfg_would(g, mode):
+    x, settings = randn(2, 64), Settings(anderson=False, mode=mode)
+    (outcome,) = sample(settings, x, 1000, 1, w=1.0, g=g, free=False)[1]
+    wanted = (0.3 * g / outcome.q + 1 - g).clamp(0, 1.5)
+    assert torch.allclose(outcome.added, wanted, rtol=0.05, atol=1e-3) and torch.allclose(outcome.cfg, torch.tensor(g))
+
+
+@given(st.integers(2, 8))
+def test_a_long_step_gets_less(steps):
+    (outcome,) = sample(Settings(safeguard_budget=10), randn(2, 64), steps, 1)[1]
+    assert torch.allclose(outcome.added, torch.tensor(2 * (1 - 1 / steps)))
+
+
+@given(st.floats(0, 0.003), modes)
+def test_where_the_branches_nearly_agree_only_the_safeguard_keeps_the_picture(apart, mode):
+    x, settings = randn(2, 64), Settings(anderson=False, mode=mode)
+    plain = sample(settings, x, 8, 5, raised(), apart=apart)[0]
+    guarded, free = (sample(replace(settings, safeguard=on), x, 8, 5, apart=apart)[0] for on in (True, False))
+    assert (guarded - plain).norm() <= 3 * apart * plain.norm() and (free - plain).norm() > 0.015 * plain.norm()
+
+
+def test_a_call_of_its_own_is_saved_only_while_there_is_no_headroom_to_find():
+    def shrinking(x, s, **rest):
+        return Turning(x, s, w=1.0, g=4.0, apart=0.6 * s**3, **rest)
+
+    saving, every = (sample(Settings(), torch.zeros(1, 2), at=shrinking, free=free) for free in (False, True))
+    assert saving[2][:3] == [2, 1, 1] and saving[2][-3:] == [2, 2, 2]
+    assert [bool(o.added) for o in saving[1]] == [bool(o.added) for o in every[1]]
+
+
+def test_fast_never_reads_the_device_and_suits_a_mac():
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            out = func(*args, **kwargs or {})
+            assert getattr(out, "dtype", None) != torch.float64 and ("linalg" not in str(func) or "norm" in str(func))
+            return out
+
+    with Watch():
+        assert sample(Settings(), torch.empty(2, 9, device="meta"))[0].is_meta  # reading a meta tensor would raise
+        sample(Settings(5, mode=Mode.EXACT, anderson_window=3), randn(2, 9), last=1)
+
+
+@given(st.integers(2, 30), st.floats(0.05, 0.95), st.floats(0, 0.99))
+def test_a_call_belongs_to_its_step_and_adjoining_ranges_share_none(steps, middle, part):
+    sigmas = [1 - i / steps for i in range(steps + 1)]
+    early = schedule_of(replace(UNGUARDED, end_percent=middle), sigmas)
+    late = schedule_of(replace(UNGUARDED, start_percent=middle, end_percent=1.0), sigmas)
+    for number, s in enumerate(sigmas[:-1]):
+        first, second = (each.at(torch.tensor([s - part / steps])) for each in (early, late))
+        assert first.number == number and bool(first.a) != bool(second.a)
+        assert early.at(torch.tensor([s]).nextafter(torch.tensor(2.0))).number == number
+    assert not late.at(torch.zeros(1)).a
+
+
+def test_the_authors_change_from_h_to_g_below_0_95():
+    schedule = schedule_of(Settings(operator=Operator.H_THEN_G), sigmas := [1.0, 0.95, 0.949, 0.5])
+    assert [bool(schedule.at(torch.tensor([s])).uses_H) for s in sigmas[:-1]] == [True, True, False]
+
+
+def test_the_scout_s_score_is_the_share_of_the_early_gap_that_is_left():
+    gaps = torch.tensor([[9.0, 6, 3, 7, 7, 3], [1, 1, 1, 1, 1, 1]]).T
+    assert scout.score(gaps).tolist() == pytest.approx([0.5, 1]) and len(gaps) == scout.TAKEN
