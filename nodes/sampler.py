@@ -15,7 +15,7 @@ class CFGMPSampler(io.ComfyNode):
             ["ksampler", "sampler"],
             node_id="CFGMPSampler",
             display_name="CFG-MP Sampler",
-            description="KSampler that projects the latent before each guided step, to follow the prompt more closely.",
+            description="KSampler with the CFG-MP projection, which pulls towards the prompt where cfg leaves headroom.",
             outputs=[io.Latent.Output(tooltip="The denoised latent.")],
         )
 

@@ -7,6 +7,7 @@ from ...sampling.settings import Settings
 from ..host import pictures
 from ..host.latents import Latent
 from ..host.obstacle import obstacle
+from ..host.refusal import Refusal
 from ..host.report import Plain
 from ..host.scales import single_cfg
 from ..host.stages import Stage
@@ -42,7 +43,10 @@ def check_pictures(vae: Any, latent: Latent) -> None:
 
 def check_projected(sheets: Sequence[Sequence[Stage]], values: list[float], latent: Latent, settings: Settings) -> None:
     """`sheets` has the stages for each of `values`, or one set of stages if there are no values."""
-    reasons = [why_plain(stages, latent, settings) for stages in sheets]
+    try:
+        reasons = [why_plain(stages, latent, settings) for stages in sheets]
+    except Refusal as refusal:  # switching the projection off would leave nothing to compare
+        raise ValueError(f"CFG-MP Compare: {refusal.cause}. {refusal.remedy}.") from refusal
     if reasons[0] is Plain.REPLACED:
         raise ValueError(
             "CFG-MP Compare adds the projection itself, and this sampler already has it. Connect the sampler without "

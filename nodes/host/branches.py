@@ -71,7 +71,7 @@ def choose(
             return Branches(cond, Branch(cond.model, negative, len(request.conds) - 1 - cond.slot), False, cfg)
         raise Refusal(
             "unconditional is 'negative prompt', but this guider has no negative to run",
-            "Choose 'auto', use CFGGuider",
+            "Choose 'auto'",
         )
     guidance, zeroed = at_guidance_0(cond.conds)
     if guidance > 0:

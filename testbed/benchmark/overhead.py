@@ -19,34 +19,37 @@ LATENTS = {
     "Flux 2048x2048": ((1, 16, 256, 256), 7),
     "Wan 720p, 81 frames": ((1, 16, 21, 90, 160), 3),
 }  # shape and repeats
-STEPS, CALLS = 20, {"fast": 58, "exact": 124}
+STEPS, CALLS = 20, {"fast": 40, "lean": 28, "exact": 138}
 INTRO = """# Overhead
 
 Written by `python -m testbed overhead` on {hardware}, one thread.
 
-Each node samples 20 Euler steps at cfg 4 with its defaults, on a model that costs two passes over the latent. Times
-are the best of several runs. "Per call" is all the time that a run takes beyond stock KSampler's, divided by its model
-calls, in units of one stock step; it includes ComfyUI's own work on the added calls. "Extra latents" is the peak of
-live tensor memory beyond stock's, where the pack's bound for a window of 1 is 8.
+Each node samples 20 Euler steps at cfg 4 with a budget that leaves headroom on every step, on a model that costs two
+passes over the latent. Times are the best of several runs. "Per call" is all the time that a run takes beyond stock
+KSampler's, divided by its model calls, in units of one stock step. It includes ComfyUI's own work on any added calls,
+and its bar is 1. "Extra latents" is the peak of live tensor memory beyond stock's, and its bar is 8.
+"Node" is CFG-MP Sampler, or the Seed Scout with four candidates, which takes 48 calls.
 
 The command has glibc keep freed memory, for stock and the pack alike, as PyTorch does on a GPU. With glibc's defaults,
-page faults make identical work on the large latents vary more than twofold, and "Per call" has reached 1.2 on Wan.
+page faults make identical work on the large latents vary more than twofold.
 
 """
 
 
 def nodes(inputs: dict[str, Any], mode: str) -> dict[str, Callable[[], Any]]:
+    settings = {"mode": mode, "safeguard_budget": 10.0}
+
     def custom() -> Any:
-        sampler = call("CFGMPSamplerCustom", sampler=call("KSamplerSelect", sampler_name="euler"), mode=mode)
+        sampler = call("CFGMPSamplerCustom", sampler=call("KSamplerSelect", sampler_name="euler"), **settings)
         sigmas = call("BasicScheduler", model=inputs["model"], scheduler="simple", steps=inputs["steps"])
         return call(
             "SamplerCustom", sampler=sampler, sigmas=sigmas, **{k: inputs[k] for k in inputs.keys() - {"steps"}}
         )
 
     return {
-        "Sampler": partial(call, "CFGMPSampler", **inputs, mode=mode),
-        "Advanced": partial(call, "CFGMPSamplerAdvanced", **inputs, mode=mode),
-        "Apply": lambda: call("KSampler", **inputs | {"model": call("CFGMPApply", model=inputs["model"], mode=mode)}),
+        "Node": partial(call, "CFGMPSampler", **inputs, **settings),
+        "Advanced": partial(call, "CFGMPSamplerAdvanced", **inputs, **settings),
+        "Apply": lambda: call("KSampler", **inputs | {"model": call("CFGMPApply", model=inputs["model"], **settings)}),
         "Custom": custom,
     }
 
@@ -71,15 +74,16 @@ def rows(name: str, shape: tuple[int, ...], repeats: int) -> list[dict[str, str]
     inputs |= {"positive": toy.prompt(0.8), "negative": toy.prompt(-0.2), "latent_image": {"samples": latent}}
     stock = partial(call, "KSampler", **inputs)
     stock_peak, found = peak(stock), []
-    for mode, calls in CALLS.items():
-        runs = nodes(inputs, mode)
+    scouting = {key: value for key, value in inputs.items() if key != "steps"}
+    cases = [(mode, calls, nodes(inputs, mode)) for mode, calls in CALLS.items()]
+    for mode, calls, runs in [*cases, ("Seed Scout", 48, {"Node": partial(call, "CFGMPSeedScout", **scouting)})]:
         base, *rest = best_seconds([stock, *runs.values()], repeats)
         times = dict(zip(runs, rest, strict=True))
         found.append(
             {"Latent": name, "Mode": mode, "KSampler, ms": f"{1000 * base:.0f}"}
             | {f"{node}, ms": f"{1000 * value:.0f}" for node, value in times.items()}
             | {"Per call, worst node": f"{(max(times.values()) - base) / calls / (base / STEPS):.2f}"}
-            | {"Extra latents": f"{(peak(runs['Sampler']) - stock_peak) / latent.nbytes:.1f}"}
+            | {"Extra latents": f"{(peak(runs['Node']) - stock_peak) / latent.nbytes:.1f}"}
         )
     return found
 

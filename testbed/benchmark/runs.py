@@ -2,14 +2,12 @@
 
 import ast
 import hashlib
-import inspect
 import multiprocessing
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -29,12 +27,14 @@ Method = Callable[[Network, Tensor, float], Tensor]
 
 
 @cache
-def fingerprint(model: str, method: Any) -> str:
-    """Of the weights and the code that make a run's images, so that a change to either is sampled afresh."""
-    files = [Path(inspect.getfile(method)), *(HERE / f"{name}.py" for name in SHARED.split())]
-    files += sorted(
-        (ROOT / "sampling").glob({"Projected": "*.py", "Scouted": "scout.py"}.get(method.__name__, "vectors.py"))
-    )
+def fingerprint(model: str, method: str) -> str:
+    """Of the weights and the code that make a run's images, so that a change to either is sampled afresh.
+
+    `method` is the name of the method's module.
+    """
+    module = method.rpartition(".")[2]
+    files = [HERE / f"{name}.py" for name in (*SHARED.split(), "benchmark/rivals", f"benchmark/{module}")]
+    files += sorted((ROOT / "sampling").glob({"projected": "*.py", "scouted": "scout.py"}.get(module, "vectors.py")))
     code = "".join(ast.dump(ast.parse(file.read_bytes())) for file in files)
     return hashlib.sha256(code.encode() + (WEIGHTS / f"{model}.safetensors").read_bytes()).hexdigest()
 
@@ -52,7 +52,7 @@ class Run:
     def files(self) -> list[Path]:
         """Runs that differ only in size share their first chunks."""
         key = repr((self.method, float(self.cfg), self.model, self.precision, self.seeds, self.near_negative))
-        stem = hashlib.sha256((key + fingerprint(self.model, self.method.__class__)).encode()).hexdigest()[:16]
+        stem = hashlib.sha256((key + fingerprint(self.model, self.method.__module__)).encode()).hexdigest()[:16]
         return [FOLDER / f"{stem}-{chunk}.safetensors" for chunk in range(self.images // CHUNK)]
 
     def load(self, name: str) -> Tensor:
