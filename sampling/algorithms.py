@@ -4,8 +4,9 @@ f(z) = G(z) - z is the residual. Iterates are (batch, n) and measured from z_0, 
 """
 
 from collections.abc import Callable
+from functools import reduce
+from operator import add
 
-import torch
 from torch import Tensor
 
 from . import safeguard
@@ -35,9 +36,9 @@ def cfg_mp_plus(
     for k in range(1, K):
         F, targets = F[-m:], targets[-m:]
         F.append(f(z))
-        targets.append(z := z + beta * F[-1])
-        for alpha, older in zip(weights(F, ridge), targets, strict=False):
-            z = torch.addcmul(z, safeguard.forwards(alpha) if guarded else alpha, older - targets[-1])
-        if guarded:
-            z = safeguard.shortened(z, anderson_residuals(k + 1, beta) * unit)
+        targets.append(plain := z + beta * F[-1])
+        alpha = map(safeguard.forwards, weights(F, ridge)) if guarded else weights(F, ridge)
+        step = reduce(add, (weight * (older - plain) for weight, older in zip(alpha, targets, strict=False)))
+        z = safeguard.shortened(plain, step, anderson_residuals(k + 1, beta) * unit) if guarded else plain + step
+        del step  # not to be held through the next model calls
     return z

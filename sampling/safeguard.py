@@ -10,7 +10,7 @@ from torch import Tensor
 from .model import Model
 from .schedule import Step
 from .settings import Settings
-from .vectors import norm
+from .vectors import dot, norm
 
 DRIFT = 0.3  # the most that the operator's drift may be, as a share of the gap
 NO_GAP = 1e-4  # a q below this is rounding
@@ -51,5 +51,14 @@ def forwards(alpha: Tensor) -> Tensor:
     return torch.where(alpha > 1, 0.0, alpha)
 
 
-def shortened(z: Tensor, radius: Tensor) -> Tensor:
-    return z * (radius / norm(z)).nan_to_num(1.0).clamp(max=1)
+def shortened(plain: Tensor, step: Tensor, radius: Tensor) -> Tensor:
+    """plain + theta step, with the largest theta up to 1 that keeps its norm within `radius`.
+
+    `plain` is the iterate without mixing and `step` is what Anderson adds to it. Scaling their sum instead would let
+    each iteration magnify the last one's error in direction.
+    """
+    along, square = dot(plain, step), dot(step, step)
+    room = (radius**2 - dot(plain, plain)).clamp(min=0)
+    theta = (((along**2 + square * room).sqrt() - along) / square).nan_to_num(0).clamp(max=1)
+    z = torch.addcmul(plain, theta, step)
+    return z * (radius / norm(z)).nan_to_num(1).clamp(max=1)  # for a residual that has grown

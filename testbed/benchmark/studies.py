@@ -92,7 +92,11 @@ def extremes() -> Table:
                 "CFG, 8 steps, nearly equal prompts": Run(CFG(few), 3, near_negative=True),
                 "fast, the same": Run(ours(few), 3, near_negative=True),
             },
-            {"CFG, 8 steps": Run(CFG(few), 2), "exact, 8 steps": Run(ours(few, mode=Mode.EXACT), 2)},
+            {
+                "CFG, 8 steps": Run(CFG(few), 2, 128),
+                "exact, 8 steps": Run(ours(few, mode=Mode.EXACT), 2, 128),
+                "exact, 8 steps, iterations 32": Run(ours(few, mode=Mode.EXACT, iterations=32), 2, 128),
+            },
             {"Plain": Run(CFG(), 30, model=DISTILLED), "fast": Run(ours(), 30, model=DISTILLED)},
         ],
     )

@@ -62,7 +62,8 @@ def test_the_safeguard_lets_anderson_find_a_near_fixed_point(seed, slope, count,
 def test_the_safeguard_shortens_anderson_s_own_step(seed, rate, damping):
     offset, rates = randn(3, 8, seed=seed), rate * torch.linspace(1, 2, 8)
     guarded, free = (anderson(lambda z: offset - rates * z, 2, 1, damping, on) for on in (True, False))
-    assert (torch.cosine_similarity(guarded, free) > 0.99999).all()
+    plain = offset + damping * (offset - rates * offset)
+    assert (torch.cosine_similarity(guarded - plain, free - plain) > 0.9999).all()
     assert torch.allclose(guarded.norm(dim=1), (1 + 2 * damping) * offset.norm(dim=1))
 
 
@@ -77,3 +78,9 @@ def test_where_the_residual_grows_the_safeguard_does_not_let_anderson_turn_back(
 def test_the_safeguard_bounds_the_move(seed, strength, count, window):
     f = bent(seed, strength)
     assert (anderson(f, count, window).norm(dim=1) <= (count + 1.0001) * f(ORIGIN).norm(dim=1)).all()
+
+
+@given(seeds, st.integers(8, 32))
+def test_many_short_iterations_stay_on_course(seed, count):
+    f = bent(seed, 0.1 / count)
+    assert (torch.cosine_similarity(anderson(f, count), cfg_mp(f, f(ORIGIN), count + 1)) > 0.995).all()
