@@ -25,8 +25,9 @@ def exact(settings: Settings, model: Model, step: Step, state: None = None) -> t
         q, first = safeguard.relative_gap(v_c, model.confine(v_c - v_u)), v_c if step.uses_H else v_u
         del v_u, v_c
     b = safeguard.added(settings, model, step, q, model.w)
+    assumed, final = (None, None) if model.free else (origin, b)  # a gap that costs a call is not measured again
     if not b.any():  # no headroom, so no iterations
-        return Projection(*model.guided(origin, origin, None if model.free else origin), q, moved=0 * q), None
+        return Projection(*model.guided(origin, origin, assumed), q, final, moved=0 * q), None
 
     a = b * step.h / settings.residuals
     f = partial(H if step.uses_H else G, model, a=a, reach=safeguard.reach(settings, step, q))
@@ -40,5 +41,4 @@ def exact(settings: Settings, model: Model, step: Step, state: None = None) -> t
         move = cfg_mp(f, f_0, settings.iterations)
     moved = torch.where(norm(f_0) == 0, 0 * q, norm(move) / norm(f_0) * a / step.h)
     move = torch.where(moved.isfinite(), move, 0.0)
-    v_c, gap = model.guided(move, move, None if model.free else origin)
-    return Projection(v_c, gap, q, move=move, planned=b, moved=moved), None
+    return Projection(*model.guided(move, move, assumed), q, final, move, planned=b, moved=moved), None

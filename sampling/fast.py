@@ -41,19 +41,17 @@ def fast(settings: Settings, model: Model, step: Step, state: State | None) -> t
         before, last = state[0], state[-1]
         shrunk = (step.level / last.level) ** SHRINK
         if (lean and step.fades_gap) or (not model.free and no_headroom(settings, model, step, shrunk * last.q)):
-            return Projection(
-                *model.guided(origin, origin, model.confine(shrunk * last.gap)), last.q, b=0 * last.q
-            ), state
+            v_c, gap = model.guided(origin, origin, model.confine(shrunk * last.gap))
+            return Projection(v_c, gap, last.q, b=0 * last.q), state
         trend = (step.level - last.level) / (last.level - before.level)  # how much of the last change should repeat
         trend = torch.where(before.level > last.level * ROUNDING, trend.clamp(0, 1), 0.0)
         q = last.q * (last.q / before.q).nan_to_num(1, 1, 1) ** trend
         b = safeguard.added(settings, model, step, q, model.w)
         owed = 2 if len(state) == 1 else 1  # the first call had no v_u to go by, so the second makes up its drift
+        reach = owed * safeguard.reach(settings, step, q) * (b / (model.w + b)).nan_to_num(0)
         z = model.confine(LEAD * b * step.h * last.gap)
         v_first = model.confine(torch.lerp(before.denoised, last.denoised, 1 + trend) - model.x - z) / step.s
-        y = torch.addcmul(
-            z, owed * safeguard.reach(settings, step, q) * (b / (model.w + b)).nan_to_num(0), v_first, value=-1
-        )
+        y = torch.addcmul(z, reach, v_first, value=-1)
         del v_first
         if lean and step.reuses_gap:
             assumed = model.confine(torch.lerp(before.gap, last.gap, 1 + trend))

@@ -29,7 +29,7 @@ class Projection(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """One value per batch item. With embedded guidance, the first three are in its units."""
+    """One value per batch item. With embedded guidance, cfg, added and ceiling are in its units."""
 
     cfg: Tensor  # as the guider applied it
     added: Tensor

@@ -48,3 +48,10 @@ def test_an_early_end_of_the_range_does_not_end_the_guidance_early():
     graph = Graph(steps=20)
     graph.through("sampler", **settings("lean", end_percent=0.25))
     assert [step for step, labels in enumerate(graph.network.labels) if 1 not in labels] == [3, *range(14, 20)]
+
+
+@pytest.mark.parametrize(("steps", "calls"), [(10, 18), (12, 21), (13, 19)])
+def test_only_a_run_of_short_steps_lets_the_gap_fade(steps, calls):
+    graph = Graph(steps=steps)
+    graph.through("sampler", **settings("lean"))
+    assert calls_made(graph) == calls

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from support.graphs import Graph, miniature, randn
-from support.oracle import assert_projects, off
+from support.oracle import assert_projects, closed_form, off
 from testbed import toy
 from testbed.inprocess import call
 
@@ -41,6 +41,10 @@ def test_equal_prompts_give_stock_s_picture_and_a_note(mode, said):
     graph.negative = graph.positive
     assert torch.allclose(graph.through("sampler", mode=mode), graph.stock(), atol=1e-4)
     assert "predicts the same with and without the prompt" in said()[-1]
+
+
+def test_a_small_gap_shortens_the_operator_s_reach(mode):
+    assert_projects(Graph(negative=toy.prompt(0.75)), mode, branches=closed_form(uncond=0.75))
 
 
 def test_nearly_equal_prompts_change_the_picture_only_as_much_as_a_higher_cfg_would(mode):
