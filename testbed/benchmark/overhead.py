@@ -28,7 +28,7 @@ Each node samples 20 Euler steps at cfg 4 with a budget that leaves headroom on 
 passes over the latent. Times are the best of several runs. "Per call" is all the time that a run takes beyond stock
 KSampler's, divided by its model calls, in units of one stock step. It includes ComfyUI's own work on any added calls,
 and its bar is 1. "Extra latents" is the peak of live tensor memory beyond stock's, and its bar is 8.
-"Node" is CFG-MP Sampler, or the Seed Scout with four candidates, which takes 48 calls.
+"Node" is CFG-MP Sampler, or the Seed Scout with four candidates, which takes 48 calls and also draws its picture.
 
 The command has glibc keep freed memory, for stock and the pack alike, as PyTorch does on a GPU. With glibc's defaults,
 page faults make identical work on the large latents vary more than twofold.
@@ -76,7 +76,8 @@ def rows(name: str, shape: tuple[int, ...], repeats: int) -> list[dict[str, str]
     stock_peak, found = peak(stock), []
     scouting = {key: value for key, value in inputs.items() if key != "steps"}
     cases = [(mode, calls, nodes(inputs, mode)) for mode, calls in CALLS.items()]
-    for mode, calls, runs in [*cases, ("Seed Scout", 48, {"Node": partial(call, "CFGMPSeedScout", **scouting)})]:
+    cases.append(("Seed Scout", 48, {"Node": partial(call, "CFGMPSeedScout", **scouting)}))
+    for mode, calls, runs in cases:
         base, *rest = best_seconds([stock, *runs.values()], repeats)
         times = dict(zip(runs, rest, strict=True))
         found.append(
