@@ -11,14 +11,14 @@ from .operators import G, H
 from .projection import Projection
 from .schedule import Step
 from .settings import Settings
-from .vectors import norm
+from .vectors import norm, zero
 
 RIDGE = 1e-8  # the authors', on the sampler's latent. It depends on the latent's size, so the safeguard does without
 
 
 def exact(settings: Settings, model: Model, step: Step, state: None = None) -> tuple[Projection, None]:
     """Costs 2K calls, and one more for the safeguard to measure the gap. It keeps no state."""
-    origin, first = model.x.new_zeros(()).expand_as(model.x), None
+    origin, first = zero(model.x), None
     q = torch.ones_like(model.x[:, :1])
     if settings.safeguard:
         v_u, v_c = model.v_u(origin), model.v_c(origin)

@@ -18,6 +18,7 @@ from .model import Model
 from .projection import Projection
 from .schedule import ROUNDING, Step
 from .settings import Mode, Settings
+from .vectors import zero
 
 LEAD = 0.8  # the share of the move at which z lies: between the iterates' mean and the guided step's 1
 SHRINK = 4.0  # while it is not measured, the gap is taken to fall with s to this power
@@ -35,7 +36,7 @@ State = tuple[Measurement, ...]  # the last two, oldest first
 
 def fast(settings: Settings, model: Model, step: Step, state: State | None) -> tuple[Projection, State | None]:
     """One guided call of fast or lean mode."""
-    z = y = origin = model.x.new_zeros(()).expand_as(model.x)
+    z = y = origin = zero(model.x)
     lean, assumed = settings.mode is Mode.LEAN, None
     if state:
         before, last = state[0], state[-1]

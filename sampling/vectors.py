@@ -10,3 +10,8 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
 
 def norm(a: Tensor) -> Tensor:
     return torch.linalg.vector_norm(a, dim=1, keepdim=True)
+
+
+def zero(like: Tensor) -> Tensor:
+    """A zero of that shape, which takes no memory and cannot be written to."""
+    return like.new_zeros(()).expand_as(like)

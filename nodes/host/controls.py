@@ -12,6 +12,7 @@ from ...sampling.modes import StepFunction, raised
 from ...sampling.projection import Projection
 from ...sampling.schedule import Step
 from ...sampling.settings import Settings
+from ...sampling.vectors import zero
 from .conds import scale_guidance
 from .denoiser import Denoiser
 from .report import Report
@@ -21,7 +22,7 @@ def plain(settings: Settings, model: Any, step: Step, state: None) -> tuple[Proj
     """Stock sampling, with records."""
     if model.free:
         return raised()(settings, model, step, state)
-    origin, nothing = torch.zeros_like(model.x), torch.zeros_like(model.x[:, :1])
+    origin, nothing = zero(model.x), torch.zeros_like(model.x[:, :1])
     v_c, gap = model.guided(origin, origin, origin)
     return Projection(v_c, gap, q=nothing, b=nothing), None
 

@@ -8,6 +8,7 @@ import comfy.samplers
 from comfy.conds import CONDNoiseShape
 from torch import Tensor
 
+from ...sampling.vectors import zero
 from .conds import Conds
 from .options import CONTEXT_HANDLER, FUNCTION_WRAPPER, Options, inner_wrapper, needs_one_batch
 
@@ -43,7 +44,7 @@ class Request:
             outputs = self.keeping(slot.__ne__).run()
             outputs[slot] = replace(self.keeping(slot.__eq__), x=self.x + offset).run()[slot]
             return outputs
-        inner, nothing = inner_wrapper(self.options), offset.new_zeros(()).expand_as(offset)
+        inner, nothing = inner_wrapper(self.options), zero(offset)
 
         def add_offsets(apply_model: Callable[..., Tensor], args: dict[str, Any]) -> Tensor:
             offsets = args["c"].pop(OFFSET)

@@ -72,13 +72,12 @@ class Run:
             self.plain.add(branches)
             return None
         if self.schedule is None:
-            coordinates, to_sigma = models.coordinates(request.model, request.x.shape), request.model.model_sampling
-            self.schedule = Schedule(
-                self.settings, coordinates, self.sigmas.tolist(), to_sigma.percent_to_sigma, request.x.device
-            )
+            coordinates, sigmas = models.coordinates(request.model, request.x.shape), self.sigmas.tolist()
+            to_sigma = request.model.model_sampling.percent_to_sigma
+            self.schedule = Schedule(self.settings, coordinates, sigmas, to_sigma, request.x.device)
+            if not self.schedule.projected:
+                self.plain.add(Plain.ONE_STEP if self.settings.safeguard and sigmas[1:] == [0] else Plain.OUT_OF_RANGE)
         if not self.schedule.projected:
-            final = self.settings.safeguard and self.sigmas[1:].tolist() == [0]
-            self.plain.add(Plain.ONE_STEP if final else Plain.OUT_OF_RANGE)
             return None
         sigma = request.sigma.flatten()[:1].to(request.x)
         step = self.schedule.at(sigma)
