@@ -8,7 +8,7 @@ import torch
 from comfy_api.latest import ComfyExtension, io
 from torch import Tensor
 
-from . import WEIGHTS, codec, miniatures, prompts, toy
+from . import WEIGHTS, codec, enlarged, miniatures, prompts, toy
 
 
 @dataclass
@@ -26,12 +26,13 @@ class Clip:
 @dataclass
 class Vae:
     latent_format: Any
+    k: int
 
     def encode(self, pixels: Tensor) -> Tensor:
-        return self.latent_format.process_out(codec.encode(pixels.movedim(-1, 1)))
+        return self.latent_format.process_out(enlarged.enlarge(codec.encode(pixels.movedim(-1, 1)), self.k))
 
     def decode(self, latent: Tensor) -> Tensor:
-        return codec.decode(self.latent_format.process_in(latent)).movedim(1, -1)
+        return codec.decode(self.latent_format.process_in(enlarged.shrink(latent, self.k))).movedim(1, -1)
 
 
 class MiniatureLoader(io.ComfyNode):
@@ -41,15 +42,23 @@ class MiniatureLoader(io.ComfyNode):
             node_id="CFGMPMiniature",
             display_name="Load Miniature",
             category="testbed",
-            description="Use an empty latent of 128x128, or of 96x96 for mini_digits. The picture is half as wide.",
-            inputs=[io.Combo.Input("name", options=list(miniatures.STOCK))],
+            description="Use an empty latent of 128x128, or of 96x96 for mini_digits, and five times as wide if it is "
+            "enlarged. The picture is 64 pixels wide, or 48.",
+            inputs=[
+                io.Combo.Input("name", options=list(miniatures.STOCK)),
+                io.Boolean.Input("enlarge", default=False, optional=True, tooltip="Stand in for a full-size latent."),
+            ],
             outputs=[io.Model.Output(), io.Clip.Output(), io.Vae.Output()],
         )
 
     @classmethod
-    def execute(cls, name: str) -> io.NodeOutput:
+    def execute(cls, name: str, enlarge: bool = False) -> io.NodeOutput:
         model = comfy.sd.load_diffusion_model(str(WEIGHTS / f"{name}.safetensors"))
-        return io.NodeOutput(model, Clip(miniatures.subject(name).THINGS), Vae(model.model.latent_format))
+        base, k = model.model, enlarged.K if enlarge else 1
+        if enlarge:
+            multiplier = float(base.model_sampling.timestep(torch.tensor(1.0)))
+            base.diffusion_model = enlarged.Enlarged(base.diffusion_model, k, multiplier)
+        return io.NodeOutput(model, Clip(miniatures.subject(name).THINGS), Vae(base.latent_format, k))
 
 
 class ToyLoader(io.ComfyNode):
