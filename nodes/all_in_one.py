@@ -5,10 +5,10 @@ from typing import Any
 from comfy_api.latest import io
 
 from .host import attach
-from .host.report import Report
 from .host.run import Job
-from .host.status import Status
 from .projection_inputs import split
+from .status.delivery import Status
+from .status.report import Report
 
 
 def sample(stock_node: type, hidden: Any, inputs: dict[str, Any]) -> io.NodeOutput:

@@ -4,8 +4,8 @@ from comfy_api.latest import io
 
 from . import stock_inputs
 from .host import attach
-from .host.status import reporting_job
 from .projection_inputs import schema, split
+from .status.delivery import reporting_job
 
 
 class CFGMPApply(io.ComfyNode):

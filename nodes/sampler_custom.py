@@ -3,8 +3,8 @@ from typing import Any
 from comfy_api.latest import io
 
 from .host import attach
-from .host.status import reporting_job
 from .projection_inputs import schema, split
+from .status.delivery import reporting_job
 
 
 class CFGMPSamplerCustom(io.ComfyNode):

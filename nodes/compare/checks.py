@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...sampling.settings import Settings
-from ..host import pictures
-from ..host.latents import Latent
-from ..host.obstacle import obstacle
 from ..host.refusal import Refusal
-from ..host.report import Plain
-from ..host.scales import single_cfg
-from ..host.stages import Stage
+from ..status.report import Plain
+from ..trials import pictures
+from ..trials.latents import Latent
+from ..trials.stages import Stage
+from .obstacle import obstacle
+from .scales import single_cfg
 
 MOST_SEEDS, MOST_ROWS = 64, 256
 

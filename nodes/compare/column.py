@@ -6,7 +6,7 @@ from typing import Any
 from PIL import Image
 
 from ...sampling.settings import Mode, Settings
-from ..host.stages import Sampled
+from ..trials.stages import Sampled
 
 
 @dataclass(eq=False)

@@ -8,15 +8,15 @@ from comfy_api.latest import io
 
 from ...sampling.settings import Mode, Settings
 from ..drawing.images import as_batch, previews, tile
-from ..host import latents, pictures
-from ..host.progress import Progress
-from ..host.scales import scale_name, with_scale
-from ..host.stages import Stage
-from ..host.status import Status
+from ..status.delivery import Status
+from ..trials import latents, pictures
+from ..trials.progress import Progress
+from ..trials.stages import Stage
 from . import checks, values
 from .column import Columns
 from .figures import describe
 from .plot import plot
+from .scales import scale_name, with_scale
 from .sheet import row_labels, sheet, tile_side
 from .trial import fill
 

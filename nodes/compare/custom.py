@@ -4,9 +4,9 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from .. import stock_inputs
-from ..host.stages import Stage
-from ..host.status import Status
 from ..projection_inputs import schema, split
+from ..status.delivery import Status
+from ..trials.stages import Stage
 from . import interface
 from .comparison import compare
 

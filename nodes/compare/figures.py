@@ -9,11 +9,11 @@ from statistics import fmean
 from typing import Any
 
 from ...sampling.settings import Mode, Settings
-from ..host.latents import streams
-from ..host.report import summary
-from ..host.scales import single_cfg
-from ..host.stages import Stage
+from ..status.report import summary
+from ..trials.latents import streams
+from ..trials.stages import Stage
 from .column import Column, Columns
+from .scales import single_cfg
 
 PER_COLUMN = ("mode", "anderson")
 ALWAYS_SHOWN = ("iterations", "safeguard_budget")

@@ -3,9 +3,9 @@ from typing import Any
 from comfy_api.latest import io
 
 from .. import stock_inputs
-from ..host.stages import ksampler_stage
-from ..host.status import Status
 from ..projection_inputs import schema, split
+from ..status.delivery import Status
+from ..trials.stages import ksampler_stage
 from . import interface
 from .comparison import compare
 

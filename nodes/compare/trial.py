@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ...sampling.modes import StepFunction
-from ..host import controls
-from ..host.latents import Latent
-from ..host.progress import Progress
-from ..host.stages import Stage, sample, warm_up
+from ..trials.latents import Latent
+from ..trials.progress import Progress
+from ..trials.stages import Stage, sample, warm_up
+from . import controls
 from .column import Column, Columns
 
 

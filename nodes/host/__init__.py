@@ -1,1 +1,1 @@
-"""Everything that the pack knows about ComfyUI's sampling internals, a file per concern."""
+"""Hooking into ComfyUI's sampling: all that the pack knows of its internals, a file per concern."""

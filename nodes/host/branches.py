@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...sampling.settings import Unconditional
+from ..status.report import Plain
 from .conds import Conds
 from .refusal import Refusal
-from .report import Plain
 from .request import Request
 
 NEGATIVES = ("empty_negative_prompt", "negative", "xt_negative", "middle")  # the least conditional first

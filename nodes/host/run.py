@@ -12,11 +12,11 @@ from ...sampling.modes import STEP_FUNCTIONS, StepFunction
 from ...sampling.projection import Projection, shift
 from ...sampling.schedule import Schedule, Step
 from ...sampling.settings import Mode, Settings
+from ..status.report import Plain, Record, Report
 from . import conds, models
 from .branches import choose
 from .denoiser import Denoiser
 from .options import CallCounter, Options, hides_skipped_calls, keeps_negative, needs_one_batch
-from .report import Plain, Record, Report
 from .request import Interceptor, Request
 
 

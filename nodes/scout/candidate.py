@@ -12,12 +12,12 @@ from ...sampling.modes import raised
 from ...sampling.safeguard import NO_GAP
 from ...sampling.settings import Settings
 from ..drawing.images import tile
-from ..host import pictures
-from ..host.latents import Latent
-from ..host.progress import Progress
 from ..host.refusal import Refusal
-from ..host.report import Plain, Report
-from ..host.stages import Stage, ksampler_stage, sample, uncached
+from ..status.report import Plain, Report
+from ..trials import pictures
+from ..trials.latents import Latent
+from ..trials.progress import Progress
+from ..trials.stages import Stage, ksampler_stage, sample, uncached
 
 SHOWN = 4  # of a batch's items
 MEASURING, OFF = Settings(end_percent=1.0), Settings(iterations=0)

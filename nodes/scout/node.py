@@ -5,9 +5,9 @@ from comfy_api.latest import io
 from ...sampling import scout
 from .. import stock_inputs
 from ..drawing.images import previews
-from ..host import latents
-from ..host.progress import Progress
-from ..host.status import Status
+from ..status.delivery import Status
+from ..trials import latents
+from ..trials.progress import Progress
 from .candidate import attempt, rough_stage
 from .ranking import Ranking
 from .sheet import sheet

@@ -9,10 +9,10 @@ from torch import Tensor
 from ...sampling.model import Model
 from ...sampling.schedule import Step
 from ...sampling.settings import Settings
-from . import stages
-from .latents import Latent
-from .options import FUNCTION_WRAPPER
-from .report import Plain
+from ..host.options import FUNCTION_WRAPPER
+from ..status.report import Plain
+from ..trials import stages
+from ..trials.latents import Latent
 
 
 class Stopped(Exception):

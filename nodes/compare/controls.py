@@ -13,9 +13,9 @@ from ...sampling.projection import Projection
 from ...sampling.schedule import Step
 from ...sampling.settings import Settings
 from ...sampling.vectors import zero
-from .conds import scale_guidance
-from .denoiser import Denoiser
-from .report import Report
+from ..host.conds import scale_guidance
+from ..host.denoiser import Denoiser
+from ..status.report import Report
 
 
 def plain(settings: Settings, model: Any, step: Step, state: None) -> tuple[Projection, None]:

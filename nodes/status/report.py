@@ -1,10 +1,12 @@
 """What runs did, as figures and as the text on a node."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from math import ceil, floor
+from math import ceil, floor, isfinite
 from statistics import fmean, median
+from typing import Any
 
 from ...sampling.safeguard import NO_GAP
 from ...sampling.settings import Settings
@@ -69,6 +71,13 @@ class Report:
     @property
     def projected(self) -> int:
         return len({record.step for record in self.records if any(record.added)})
+
+    def figures(self) -> dict[str, Any]:
+        """For scripts: the model calls, and q at each step as a mean over the batch, or None where it is unknown."""
+        found = defaultdict(list)
+        for record in self.records:
+            found[record.step] += filter(isfinite, record.q)
+        return {"calls": self.calls, "q": [fmean(found[step]) if found[step] else None for step in range(self.steps)]}
 
     def reason(self) -> Plain:
         """For a run without records."""

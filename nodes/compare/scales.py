@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from ...sampling.settings import Settings, Unconditional
-from .branches import at_cfg_1, stated_scales
+from ..host.branches import at_cfg_1, stated_scales
 
 
 def scale_name(guider: Any, settings: Settings) -> str:

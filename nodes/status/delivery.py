@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,8 +11,8 @@ from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
 from ...sampling.settings import Settings
+from ..host.run import Job
 from .report import Report, summary
-from .run import Job
 
 EVENT = "cfg_mp.status"
 log = logging.getLogger("cfg_mp")
@@ -24,9 +25,10 @@ class Place(NamedTuple):
     node: str
     sampler: str
 
-    def show(self, text: str) -> None:
+    def show(self, text: str, reports: Sequence[Report] = ()) -> None:
         server = PromptServer.instance
-        server.send_sync(EVENT, {**self._asdict(), "text": text}, server.client_id)
+        runs = [report.figures() for report in reports]
+        server.send_sync(EVENT, {**self._asdict(), "text": text, "runs": runs}, server.client_id)
 
 
 @lru_cache(maxsize=1)
@@ -63,7 +65,7 @@ class Status:
         if place := self.place():
             reports = tallies(place.prompt_id)[place]
             reports.append(report)
-            place.show(summary(reports))
+            place.show(summary(reports), reports)
 
 
 def reporting_job(settings: Settings, hidden: Any) -> Job:

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from ...sampling.modes import StepFunction
 from ...sampling.settings import Settings
-from . import attach, latents
-from .options import without_caches
-from .report import Record, Report
-from .run import Job
+from ..host import attach
+from ..host.options import without_caches
+from ..host.run import Job
+from ..status.report import Record, Report
+from . import latents
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Sampling many times inside one node, for Compare and the Seed Scout."""
