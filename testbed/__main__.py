@@ -18,7 +18,6 @@ MODULES = {
     "benchmark": "testbed.benchmark",
     "search": "testbed.benchmark.search",
     "overhead": "testbed.benchmark.overhead",
-    "full-size": "testbed.benchmark.full_size",
     "train": "testbed.train",
 }
 # glibc then keeps freed memory, as PyTorch does on a GPU. Otherwise page faults swing a timing by a factor of two.
