@@ -15,6 +15,7 @@ from .inprocess import HOST_VARIABLE
 
 MODULES = {
     "demo": "testbed.demo",
+    "evaluate": "testbed.evaluate",
     "benchmark": "testbed.benchmark",
     "search": "testbed.benchmark.search",
     "overhead": "testbed.benchmark.overhead",

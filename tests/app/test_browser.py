@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from support.api import example
 from support.app import EMPTY
-from testbed import ROOT, demo
+from testbed import ROOT
 
 FILES = [*(ROOT / "tests" / "fixtures" / "workflows").glob("*/*.json"), *(ROOT / "workflows").glob("*.json")]
 WORKFLOWS = sorted({file.read_text(): file for file in FILES}.values())  # a template may still equal its fixture
@@ -72,7 +73,7 @@ def test_a_saved_workflow_reopens_with_its_values_and_gives_its_image(app, tmp_p
     (first,) = app.server.images(app.run(), ids["save"])
     for file in (tmp_path / "saved.json", shutil.copy(first, tmp_path / "saved.png")):
         app.server.request("/free", {"free_memory": True})
-        app.server.finished(app.server.queue(demo.graph(steps=1)))  # the cache is empty after this at the latest
+        app.server.finished(app.server.queue(example(steps=1)))  # the cache is empty after this at the latest
         app.open_file(file)
         assert app.prompt() == prompt
         entry = app.run()

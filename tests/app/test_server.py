@@ -5,8 +5,9 @@ import psutil
 import pytest
 from PIL import Image
 
+from support.api import example
 from support.app import install_from_archive, install_from_git
-from testbed import ROOT, demo
+from testbed import ROOT
 from testbed.serving import DIRECT, serve
 
 FLAGGED = ("os.environ", "subprocess", ".connect(", ".bind(", "eval(", "exec(", "pip install", "__import__", "urllib")
@@ -14,7 +15,7 @@ FOLDER = "ComfyUI-CFG-MP"
 
 
 def main_job(server):
-    files = [server.images(server.finished(server.queue(demo.graph(steps=6, iterations=k))), "7")[0] for k in (0, 3)]
+    files = [server.images(server.finished(server.queue(example(steps=6, iterations=k))), "7")[0] for k in (0, 3)]
     plain, projected = (Image.open(file).tobytes() for file in files)
     assert plain != projected
 
@@ -52,8 +53,8 @@ def test_the_api_example_validates(server):
 
 def test_bad_input_gets_a_clear_error_and_the_server_goes_on(server):
     with pytest.raises(RuntimeError, match="bigger than max of 32"):
-        server.queue(demo.graph(iterations=33))
-    kind, details = server.finished(server.queue(demo.graph(start_percent=0.9)))["status"]["messages"][-1]
+        server.queue(example(iterations=33))
+    kind, details = server.finished(server.queue(example(start_percent=0.9)))["status"]["messages"][-1]
     assert kind == "execution_error" and "Put start_percent below end_percent" in details["exception_message"]
     main_job(server)
 
@@ -61,7 +62,7 @@ def test_bad_input_gets_a_clear_error_and_the_server_goes_on(server):
 def test_memory_is_flat_over_a_thousand_queued_runs(server):
     def memory_after(seeds):
         for seed in seeds:
-            graph = demo.graph(seed=seed, steps=2, iterations=2, mode=("fast", "exact")[seed % 2])
+            graph = example(seed=seed, steps=2, iterations=2, mode=("fast", "exact")[seed % 2])
             graph["1"] = {"class_type": "CFGMPToy", "inputs": {}}
             graph["5"]["inputs"].update(positive=["1", 1], negative=["1", 2])
             graph["4"]["inputs"].update(width=512, height=512)  # 256 KiB
