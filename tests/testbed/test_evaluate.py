@@ -6,14 +6,17 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
+import aiohttp
 import numpy as np
 import pytest
 from PIL import Image
 
 from testbed import HERE, ROOT, prompts, shapes
-from testbed.evaluate import Problem, arms, graphs, workflow
+from testbed.evaluate import Problem, arms, client, graphs, workflow
 from testbed.evaluate.__main__ import main
 from testbed.evaluate.client import Client
 from testbed.serving import serve
@@ -282,6 +285,26 @@ def test_a_metadata_file_is_judged_by_the_detector_and_laid_out_for_genevals_sco
     page = (folder / "report.md").read_text(encoding="utf-8")
     assert "2 prompts" in page and "Judge: facebook/detr-resnet-50" in page
     assert table(page, "Right, %")["Plain at cfg 1.5"] == {"Right, %": "Plain at cfg 1.5", "single_object": "0.0"}
+
+
+def test_a_busy_server_is_waited_for_and_a_job_that_is_deleted_or_cancelled_is_not(server, catalogue, monkeypatch):
+    monkeypatch.setattr(client, "SILENCE", 0.1)
+    monkeypatch.setattr(client, "TIMEOUT", aiohttp.ClientTimeout(total=2))
+
+    def queued(steps, where):
+        found = workflow.find(ksampler(steps=steps), catalogue)
+        future = pool.submit(Client(server.url).draw, arms.job(found, arms.choose(found, [])[0], TEXT, 0))
+        server.wait(lambda: server.request("/queue")[where], seconds=20)
+        return future
+
+    with ThreadPoolExecutor() as pool:
+        endless, deleted = queued(5000, "queue_running"), queued(STEPS, "queue_pending")
+        server.request("/queue", {"clear": True})
+        assert "gone from ComfyUI's queue" in str(deleted.exception(20))
+        waiting = queued(STEPS, "queue_pending")
+        time.sleep(2.1)  # a picture may take longer than a request may
+        server.request("/interrupt", {})
+        assert "cancelled in ComfyUI" in str(endless.exception(20)) and waiting.result(20).calls == 2 * STEPS
 
 
 def test_a_restart_of_the_server_and_ctrl_c_lose_nothing(server, command, tmp_path, capsys):
