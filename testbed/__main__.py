@@ -8,6 +8,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from signal import SIGINT, signal
 
 from . import CACHE, ROOT
 from .environment import PINNED, pinned_comfyui, python_for
@@ -64,7 +65,12 @@ def test(python: Path, hosts: list[Path], arguments: list[str]) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("python -m testbed", description=__doc__, epilog="Other arguments are passed on.")
+    parser = argparse.ArgumentParser(
+        "python -m testbed",
+        description=__doc__,
+        epilog="Other arguments are passed on.",
+        add_help="evaluate" not in sys.argv,
+    )
     parser.add_argument("command", choices=["setup", "test", *MODULES])
     parser.add_argument("--comfyui", type=Path, help="your own ComfyUI checkout, in place of the pinned copies")
     args, rest = parser.parse_known_args()
@@ -76,6 +82,7 @@ def main() -> int:
     python = python_for(hosts[0])  # the older pinned copy accepts the newer one's requirements
     if args.command == "setup":
         return 0
+    signal(SIGINT, lambda *_: None)  # Ctrl-C reaches the command too, which must be left to finish stopping
     if args.command == "test":
         return test(python, hosts, rest)
     environment = os.environ | KEEP_MEMORY | {HOST_VARIABLE: str(hosts[0])}

@@ -39,7 +39,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("workflow", type=Path, help="a text-to-image workflow in API format")
     where("--server", type=address, default="http://127.0.0.1:8188", help="a running ComfyUI (default: %(default)s)")
     where("--start-server", action="store_true", help="start a ComfyUI that has only the miniatures")
-    add("--arms", nargs="+", choices=NAMES, help="the settings to compare with plain sampling (default: all)")
+    add("--arms", nargs="+", choices=NAMES, metavar="NAME", help="of %(choices)s (default: all)")
     add("--scales", nargs="+", type=float, default=[], metavar="CFG", help="of the arm 'higher' (default: 1.5x, 2x)")
     add("--budget", type=float, help="safeguard_budget of the arm 'budget' (default: twice the pack's)")
     add("--prompts", type=Path, metavar="FILE", help="in the format of GenEval's evaluation_metadata.jsonl")
