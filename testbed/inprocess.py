@@ -9,6 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+lazy import torch  # set-up imports this file before there is one
+
 from . import HERE, ROOT
 
 HOST_VARIABLE = "COMFYUI_PATH"
@@ -22,14 +24,10 @@ def host() -> Path:
 
 def start() -> tempfile.TemporaryDirectory[str]:
     """Returns ComfyUI's working folder, which lasts while it is held. The GPU is used if there is one."""
-    import torch
-
     folder = tempfile.TemporaryDirectory()
     sys.path.insert(0, str(host()))  # ahead of the pack, whose `nodes` would hide ComfyUI's
-    argv, sys.argv = (
-        sys.argv,
-        ["main.py", "--base-directory", folder.name, *["--cpu"] * (not torch.cuda.is_available())],
-    )
+    device = [] if torch.cuda.is_available() else ["--cpu"]
+    argv, sys.argv = sys.argv, ["main.py", "--base-directory", folder.name, *device]
     importlib.import_module("comfy.options").enable_args_parsing()
     importlib.import_module("utils.install_util")  # before `nodes` puts comfy/utils.py in its way
     nodes = importlib.import_module("nodes")
@@ -63,8 +61,6 @@ def defaults(node_id: str) -> dict[str, Any]:
 
 def outputs(node_id: str, **inputs: Any) -> tuple[Any, ...]:
     """Run a node as the executor does, with its defaults for the inputs left out."""
-    import torch
-
     node = node_classes()[node_id]
     if hasattr(node, "PREPARE_CLASS_CLONE"):
         node = node.PREPARE_CLASS_CLONE(None)

@@ -8,7 +8,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +17,13 @@ from typing import Any
 from . import HERE, ROOT
 from .inprocess import host
 
-Graph = dict[str, dict[str, Any]]
+type Graph = dict[str, dict[str, Any]]
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def copy_pack(target: Path) -> None:
-    shutil.copytree(ROOT, target, ignore=shutil.ignore_patterns(".*", "__pycache__", "testbed", "tests", "output"))
+    left_out = shutil.ignore_patterns(".*", "__pycache__", "node_modules", "output", "testbed", "tests")
+    shutil.copytree(ROOT, target, ignore=left_out)
 
 
 @dataclass
@@ -62,8 +63,10 @@ class Server:
 
 
 @contextmanager
-def serve(folder: Path, install: Callable[[Path], None] = copy_pack, name: str = "ComfyUI-CFG-MP") -> Iterator[Server]:
-    """`install` puts the pack at the path that it is given."""
+def serve(
+    folder: Path, install: Callable[[Path], None] = copy_pack, name: str = "ComfyUI-CFG-MP", options: Sequence[str] = ()
+) -> Iterator[Server]:
+    """`install` puts the pack at the path that it is given. `options` are for ComfyUI's command line."""
     shutil.copytree(HERE, folder / "custom_nodes" / "testbed")
     install(folder / "custom_nodes" / name)
     (folder / "user").mkdir()
@@ -71,7 +74,7 @@ def serve(folder: Path, install: Callable[[Path], None] = copy_pack, name: str =
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, str(host() / "main.py"), "--cpu", "--listen=127.0.0.1", f"--port={port}"]
-    command += [f"--base-directory={folder}", "--database-url=sqlite:///:memory:", "--disable-api-nodes"]
+    command += [f"--base-directory={folder}", "--database-url=sqlite:///:memory:", "--disable-api-nodes", *options]
     with (folder / "log.txt").open("w") as log:
         process = subprocess.Popen([*command, "--preview-method=latent2rgb"], cwd=folder, stdout=log, stderr=log)
     try:

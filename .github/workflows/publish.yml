@@ -12,7 +12,7 @@ jobs:
   publish:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Check that the owner's details are filled in
         run: |
           if grep -n '^[^#].*REPLACE-WITH' pyproject.toml; then

@@ -18,10 +18,7 @@ class Text(NamedTuple):
 
 @cache
 def font(size: int) -> Any:
-    try:
-        return ImageFont.load_default(size)
-    except TypeError:  # before Pillow 10.1 it has one size
-        return ImageFont.load_default()
+    return ImageFont.load_default(size)
 
 
 def wrapped(text: Text, width: int) -> list[Text]:

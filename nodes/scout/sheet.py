@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
 
 from PIL import Image
 
@@ -12,10 +11,9 @@ from ..drawing.text import ACCENT, GREY, INK, Text, block
 from .ranking import Ranking
 
 SIZE, GAP = 18, 12
-T = TypeVar("T")
 
 
-def square_rows(items: Sequence[T]) -> list[Sequence[T]]:
+def square_rows[T](items: Sequence[T]) -> list[Sequence[T]]:
     across = math.ceil(math.sqrt(len(items)))
     return [items[start : start + across] for start in range(0, len(items), across)]
 
