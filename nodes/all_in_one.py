@@ -17,5 +17,5 @@ def sample(stock_node: type, hidden: Any, inputs: dict[str, Any]) -> io.NodeOutp
     model = attach.to_model(stock["model"], Job(settings, reports.append))
     (latent,) = stock_node().sample(**{**stock, "model": model})
     for report in reports or [Report(settings)]:  # without steps, ComfyUI starts no sampler
-        status.add(report)
-    return io.NodeOutput(latent)
+        told = status.add(report)
+    return io.NodeOutput(latent, ui=told)

@@ -17,6 +17,7 @@ class CFGMPSampler(io.ComfyNode):
             display_name="CFG-MP Sampler",
             description="KSampler with the CFG-MP projection, which pulls to the prompt where cfg leaves headroom.",
             outputs=[io.Latent.Output(tooltip="The denoised latent.")],
+            has_intermediate_output=True,  # a cached result sends its status again
         )
 
     @classmethod

@@ -17,6 +17,7 @@ class CFGMPSamplerAdvanced(io.ComfyNode):
             display_name="CFG-MP Sampler (Advanced)",
             description="KSampler (Advanced) with the CFG-MP projection, for runs split over nodes or models.",
             outputs=[io.Latent.Output(tooltip="The latent after this node's steps.")],
+            has_intermediate_output=True,  # a cached result sends its status again
         )
 
     @classmethod

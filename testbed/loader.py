@@ -1,8 +1,11 @@
 """Nodes that give a miniature as MODEL, CLIP and VAE, or the toy model, so that stock nodes can run them."""
 
+import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import comfy.model_management
 import comfy.sd
 import torch
 from comfy_api.latest import ComfyExtension, io
@@ -72,6 +75,25 @@ class ToyLoader(io.ComfyNode):
         return io.NodeOutput(toy.model(channels=16), toy.prompt(0.8), toy.prompt(-0.2))
 
 
+class Gate(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="CFGMPGate",
+            category="testbed",
+            description="Holds a run until the server's folder has that file, for a test to act meanwhile.",
+            inputs=[io.Latent.Input("latent"), io.String.Input("file")],
+            outputs=[io.Latent.Output()],
+        )
+
+    @classmethod
+    def execute(cls, latent: Any, file: str) -> io.NodeOutput:
+        while not Path(file).exists():
+            comfy.model_management.throw_exception_if_processing_interrupted()
+            time.sleep(0.05)
+        return io.NodeOutput(latent)
+
+
 class Extension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [MiniatureLoader, ToyLoader]
+        return [MiniatureLoader, ToyLoader, Gate]

@@ -11,6 +11,18 @@ settings.load_profile("seeded")
 WORKING_FOLDER = inprocess.start()  # before collection, so that test modules can import ComfyUI
 
 
+class Folder(pytest.Package):
+    """A scope for fixtures, without the `__init__.py` that would make `app/` a rival to ComfyUI's own `app`."""
+
+    def setup(self):
+        pass
+
+
+def pytest_collect_directory(path, parent):
+    """The browser must close when its tests end, since no other event loop can run beside Playwright's."""
+    return Folder.from_parent(parent, path=path) if path.name == "app" else None
+
+
 @pytest.fixture(params=["exact", "fast"])
 def mode(request):
     return request.param

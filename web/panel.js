@@ -1,5 +1,9 @@
 // Read-only text at the foot of a node, as tall as it needs to be. It is in neither the workflow nor the prompt.
 
+import { app } from "../../scripts/app.js";
+
+/** @import {DomHost, GraphNode} from "../../scripts/app.js" */
+
 const NAME = "$$cfg-mp-status";
 const MARGIN = 8;
 const STYLE = `
@@ -14,14 +18,19 @@ const STYLE = `
   user-select: text;
 `;
 
+// Whichever graph is in view, because it takes a drawing to hide the panel of a node in another one.
+const redraw = () => app.canvas.setDirty(true, true);
+
+/** @param {GraphNode} node */
 function addPanel(node) {
   const frame = document.createElement("div"); // ComfyUI sizes this, and the text sizes the box in it
+  frame.style.overflow = "clip";
   const box = frame.appendChild(document.createElement("div"));
   box.className = "cfg-mp-status";
   box.style.cssText = STYLE;
-  const height = () => box.offsetHeight + 2 * MARGIN;
-  const redraw = () => node.setDirtyCanvas(true, true);
-  const widget = node.addDOMWidget(NAME, "cfg-mp-status", frame, {
+  // A new frame has no width, so the text stands a letter to a line. A node that grew to fit that would never shrink.
+  const height = () => (frame.offsetWidth ? box.offsetHeight : 0) + 2 * MARGIN;
+  const widget = /** @type {GraphNode & DomHost} */ (node).addDOMWidget(NAME, "cfg-mp-status", frame, {
     serialize: false,
     hideInPanel: true,
     margin: MARGIN,
@@ -34,10 +43,16 @@ function addPanel(node) {
   return widget;
 }
 
-/** Empty text takes the panel away. */
+/**
+ * Empty text takes the panel away.
+ * @param {GraphNode} node
+ * @param {string} text
+ */
 export function showText(node, text) {
-  const widget = node.widgets?.find((each) => each.name === NAME);
-  if (text) (widget ?? addPanel(node)).element.firstChild.textContent = text;
+  const widget = /** @type {ReturnType<typeof addPanel> | undefined} */ (
+    node.widgets?.find(({ name }) => name === NAME)
+  );
+  if (text) (widget ?? addPanel(node)).element.children[0].textContent = text;
   else if (widget) node.removeWidget(widget);
-  node.setDirtyCanvas(true, true);
+  redraw();
 }

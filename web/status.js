@@ -1,47 +1,64 @@
 // Keeps each workflow tab's latest run, and shows its notes on the CFG-MP nodes of the tab in view.
-// A note is {node, sampler, text}: what a node says of one sampler's work. Both are execution ids, such as "12:5".
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-import { finalNotes } from "./outcome.js";
+import { outcome, paragraphs } from "./notes.js";
 import { showText } from "./panel.js";
-import { activeTab, tabOf, watchQueue } from "./tabs.js";
+import { activeGraph, activeTab, tabOf, watchQueue } from "./tabs.js";
 
-const ourTypes = new Set();
-const latest = new WeakMap(); // by tab
+/**
+ * @import {Graph, GraphNode} from "../../scripts/app.js"
+ * @import {Entry, Note, Outcome} from "./notes.js"
+ * @typedef {{id: string, tab?: object, notes: Note[], survivors?: Set<string>}} Run
+ */
+
+/** @type {WeakMap<object, Run>} By tab. */
+const latest = new WeakMap();
+/** @type {WeakMap<object, Outcome>} By tab. */
+const previous = new WeakMap();
+/** @type {Run | undefined} */
 let running;
 
-/** Every node under its execution id. A node in a subgraph has one for each use of that subgraph. */
+/** @param {GraphNode} node */
+const isOurs = (node) => node.comfyClass?.startsWith("CFGMP");
+
+/**
+ * Every node under its execution id. A node in a subgraph has one for each use of that subgraph.
+ * @param {Graph} graph
+ * @returns {Generator<[string, GraphNode]>}
+ */
 function* nodesById(graph, prefix = "") {
   for (const node of graph.nodes) {
     yield [`${prefix}${node.id}`, node];
-    if (node.subgraph) yield* nodesById(node.subgraph, `${prefix}${node.id}:`);
+    if (node.isSubgraphNode()) yield* nodesById(node.subgraph, `${prefix}${node.id}:`);
   }
 }
 
 function render() {
-  const nodes = new Map(nodesById(app.rootGraph));
-  const notes = [...(latest.get(activeTab())?.notes ?? [])];
-  notes.sort((a, b) => a.sampler.localeCompare(b.sampler, "en", { numeric: true }));
-  const headed = ({ sampler, text }) => `${nodes.get(sampler)?.title ?? "Node"} #${sampler}\n${text}`;
-  for (const node of new Set(nodes.values())) {
-    if (!ourTypes.has(node.comfyClass)) continue;
+  const tab = activeTab();
+  if (!tab) return;
+  const nodes = new Map(nodesById(activeGraph()));
+  const run = latest.get(tab);
+  if (run) run.survivors = run.survivors?.intersection(nodes) ?? new Set(nodes.keys()); // an undo frees ids for reuse
+  const notes = run?.notes.filter((note) => run.survivors?.has(note.node)) ?? [];
+  for (const node of new Set(nodes.values().filter(isOurs))) {
     const own = notes.filter((note) => nodes.get(note.node) === node);
-    const alone = own.length === 1 && own[0].sampler === own[0].node;
-    showText(node, alone ? own[0].text : own.map(headed).join("\n\n"));
+    const text = paragraphs(own, (id) => nodes.get(id)?.title ?? "Node");
+    showText(node, text);
   }
 }
 
-function start({ prompt_id }) {
-  running = { id: prompt_id, notes: [] };
-  const tab = tabOf(prompt_id);
-  if (tab) latest.set(tab, running);
-  render();
-}
-
-function hear({ prompt_id, ...note }) {
-  if (running?.id !== prompt_id) return;
-  running.notes = [...running.notes.filter((old) => old.node !== note.node || old.sampler !== note.sampler), note];
+/**
+ * Any news of a prompt will do, since a page that was reloaded has missed its start.
+ * @param {string} id
+ * @param {Note[]} notes
+ */
+function hear(id, ...notes) {
+  if (running?.id !== id) {
+    running = { id, tab: tabOf(id), notes: [] };
+    if (running.tab) latest.set(running.tab, running);
+  }
+  running.notes.push(...notes);
   render();
 }
 
@@ -49,30 +66,40 @@ async function finish() {
   const run = running;
   running = undefined;
   if (!run) return;
-  const history = await (await api.fetchApi(`/history/${run.id}`)).json();
-  if (history[run.id]) run.notes = finalNotes(run.notes, history[run.id], ourTypes);
+  /** @type {Entry | undefined} */
+  const entry = (await (await api.fetchApi(`/history/${run.id}`)).json())[run.id];
+  if (!entry) return;
+  if (!run.tab && entry.prompt[3].extra_pnginfo?.workflow?.id === activeGraph().id) {
+    run.tab = activeTab(); // it was queued before a reload, or by another extension
+    if (run.tab) latest.set(run.tab, run);
+  }
+  if (!run.tab) return;
+  const result = outcome(run.notes, entry, previous.get(run.tab));
+  previous.set(run.tab, result);
+  run.notes = result.notes;
   render();
 }
 
 function forgetFinishedRun() {
-  if (latest.get(activeTab()) !== running) latest.delete(activeTab());
+  const tab = activeTab();
+  if (tab && latest.get(tab) !== running) latest.delete(tab);
   render();
 }
 
 app.registerExtension({
   name: "CFGMP.Status",
-  beforeRegisterNodeDef(_, { name, category }) {
-    if (category?.endsWith("/CFG-MP")) ourTypes.add(name);
-  },
   setup() {
     watchQueue();
     api.addEventListener("promptQueueing", forgetFinishedRun); // a prompt that the server rejects never starts
     api.addEventListener("graphCleared", forgetFinishedRun);
-    api.addEventListener("execution_start", ({ detail }) => start(detail));
-    api.addEventListener("cfg_mp.status", ({ detail }) => hear(detail));
+    api.addEventListener("execution_start", ({ detail }) => hear(detail.prompt_id));
+    api.addEventListener("execution_success", ({ detail }) => hear(detail.prompt_id));
+    api.addEventListener("cfg_mp.status", ({ detail: { prompt_id, node, sampler, text } }) =>
+      hear(prompt_id, { node, sampler, text }),
+    );
     // No node is executing once the history has the prompt. execution_success comes before that.
     api.addEventListener("executing", ({ detail }) => detail || finish());
-    // A switch of tab and an undo both rebuild the nodes. afterConfigureGraph fires while the old tab is still active.
-    app.extensionManager.workflow.$onAction(({ name, after }) => name === "openWorkflow" && after(render));
   },
+  // ComfyUI puts back its own outputs after an undo or a switch of tab, either of which may rebuild the nodes.
+  onNodeOutputsUpdated: render,
 });

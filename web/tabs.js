@@ -3,23 +3,41 @@
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 
-let owners = new Map(); // of the prompts in the server's queue
-let sender; // the view whose prompts are on their way there
+/** @typedef {{tab: object | undefined, workflowId: string}} View */
 
-export const activeTab = () => app.extensionManager.workflow.activeWorkflow;
+/** @type {Map<string, object | undefined>} Of the prompts in the server's queue. */
+let owners = new Map();
+/** @type {View | undefined} The view whose prompts are on their way there. */
+let sender;
 
-const view = () => ({ tab: activeTab(), workflowId: app.rootGraph.id });
+/** A workflow's own object outlasts its tab. Its undo history goes with the tab, and so stands for it. */
+export const activeTab = () => app.extensionManager.workflow.activeWorkflow?.changeTracker;
 
-/** Gives each prompt that is new in the queue to the first of the views that has its workflow, or to none. */
+/** Where each tab has a graph of its own, the canvas moves on to the next one before the active tab does. */
+export const activeGraph = () => app.extensionManager.workflow.activeWorkflow?.graph ?? app.rootGraph;
+
+const view = () => ({ tab: activeTab(), workflowId: activeGraph().id });
+
+/**
+ * Gives each prompt that is new in the queue to the first of the views that has its workflow, or to none.
+ * @param {(View | undefined)[]} views
+ */
 async function claim(views) {
+  /** @type {{jobs: {id: string, workflow_id?: string}[]}} */
   const { jobs } = await (await api.fetchApi("/jobs?status=pending,in_progress")).json();
-  const owner = (job) => views.find((each) => each?.workflowId === job.workflow_id)?.tab;
-  owners = new Map(jobs.map((job) => [job.id, owners.has(job.id) ? owners.get(job.id) : owner(job)]));
+  owners = new Map(
+    jobs.map(({ id, workflow_id }) => [
+      id,
+      owners.has(id) ? owners.get(id) : views.find((each) => each?.workflowId === workflow_id)?.tab,
+    ]),
+  );
 }
 
 export function watchQueue() {
   claim([]); // what was queued before the page loaded
-  api.addEventListener("promptQueueing", () => (sender = view()));
+  api.addEventListener("promptQueueing", () => {
+    sender = view();
+  });
   api.addEventListener("promptQueued", async () => {
     const sent = sender;
     await claim([sent, view()]);
@@ -27,7 +45,8 @@ export function watchQueue() {
   });
 }
 
-/** For a prompt that starts now. On an idle server, that is before it can be claimed. */
-export function tabOf(promptId) {
-  return owners.has(promptId) ? owners.get(promptId) : (sender ?? view()).tab;
-}
+/**
+ * For a prompt that starts now. On an idle server, that is before it can be claimed.
+ * @param {string} promptId
+ */
+export const tabOf = (promptId) => (owners.has(promptId) ? owners.get(promptId) : sender?.tab);

@@ -67,6 +67,5 @@ def compare(
             column.tiles.clear()
 
     results = [latents.batched(latent, [s for table in tables for s in table.all[i].samples]) for i in range(4)]
-    status.tell("\n".join(outcomes))
-    shown = previews([*sheets, *plots])
+    shown = previews([*sheets, *plots]).as_dict() | status.tell("\n".join(outcomes))
     return io.NodeOutput(as_batch(sheets), as_batch(plots), *results, "\n\n".join(texts), ui=shown)

@@ -66,5 +66,5 @@ class CFGMPSeedScout(io.ComfyNode):
         progress = Progress(candidates, stage.steps)
         tried = [attempt(stage, latent, each, progress) for each in latents.seeds_from(seed, candidates)]
         ranking = Ranking(tried, keep)
-        Status(cls.hidden).tell("\n".join(ranking.notes()))
-        return io.NodeOutput(ranking.kept, ranking.text(), ui=previews([sheet(ranking)]))
+        told = Status(cls.hidden).tell("\n".join(ranking.notes()))
+        return io.NodeOutput(ranking.kept, ranking.text(), ui=previews([sheet(ranking)]).as_dict() | told)

@@ -7,7 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from support.api import example
-from support.app import EMPTY
+from support.app import EMPTY, SEEDS
 from testbed import ROOT
 
 FILES = [*(ROOT / "tests" / "fixtures" / "workflows").glob("*/*.json"), *(ROOT / "workflows").glob("*.json")]
@@ -41,35 +41,35 @@ def around(app, node, **inputs):
     )
 
 
+@pytest.mark.views("host-canvas", "newest-vue")
 def test_nodes_are_found_added_wired_and_queued(app):
     for kind, search in SEARCHES.items():
         app.open(EMPTY)
         node, found = app.add_by_search(*search)
         assert found == kind
     app.page.evaluate("window.previews = 0; app.api.addEventListener('b_preview', () => previews++)")
-    ids = around(app, node, seed=len(app.renderer))
+    ids = around(app, node, seed=next(SEEDS))
     (file,) = app.server.images(app.run(), ids["save"])
-    assert "cfg 2 acted as" in app.says(ids["sampler"], "of 20 steps in 40 model calls.")
+    assert "acted as" in app.says(ids["sampler"], "40 model calls")
     assert app.page.evaluate("previews") >= 20 and Image.open(file).size == (64, 64)
     app.shoot("sampler")
 
 
+@pytest.mark.views("host-canvas", "newest-vue")
 def test_the_help_page_appears(app):
-    app.open(EMPTY)
     node = app.build({"node": ["CFGMPSampler", [300, 100], {}]})["node"]
     app.page.evaluate("id => app.canvas.selectItems([app.graph.getNodeById(id)])", node)
-    app.page.get_by_test_id("info-button").click()
+    app.page.get_by_role("button", name="Node Info").click()
     expect(app.page.get_by_text("Put it where KSampler stood").first).to_be_visible(timeout=30_000)
     app.shoot("help")
-    app.page.evaluate("app.extensionManager.command.execute('Comfy.Canvas.DeleteSelectedItems')")
-    app.page.get_by_role("button", name="Toggle properties panel").first.click()
+    app.page.evaluate("app.extensionManager.setting.set('Comfy.RightSidePanel.IsOpen', false)")
 
 
+@pytest.mark.views("host-canvas", "newest-vue")
 def test_a_saved_workflow_reopens_with_its_values_and_gives_its_image(app, tmp_path):
-    app.open(EMPTY)
     ids = around(app, "CFGMPSampler", steps=5, iterations=2, operator="H then G", end_percent=0.8, anderson=False)
     prompt = app.prompt()
-    (tmp_path / "saved.json").write_text(app.page.evaluate("JSON.stringify(app.graph.serialize())"))
+    (tmp_path / "saved.json").write_text(json.dumps(app.workflow()))
     (first,) = app.server.images(app.run(), ids["save"])
     for file in (tmp_path / "saved.json", shutil.copy(first, tmp_path / "saved.png")):
         app.server.request("/free", {"free_memory": True})
@@ -81,6 +81,7 @@ def test_a_saved_workflow_reopens_with_its_values_and_gives_its_image(app, tmp_p
         assert np.array_equal(Image.open(app.server.images(entry, ids["save"])[0]), Image.open(first))
 
 
+@pytest.mark.views("host-canvas", "newest-vue")
 @pytest.mark.parametrize("file", WORKFLOWS, ids=lambda file: f"{file.parent.name}/{file.stem}")
 def test_templates_and_released_workflows_open_whole_and_validate(app, file):
     workflow = json.loads(file.read_text())

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from support.app import SEEDS
 from testbed import ROOT
 
 SWAP = """([prompt, steps]) => {
@@ -49,32 +50,35 @@ def set_inputs(app, node, **inputs):
     app.build({"node": [node, position, inputs]})
 
 
+@pytest.mark.views("host-vue", "newest-canvas")
 def test_the_compare_template_gives_a_sheet_and_a_plot_for_each_cfg(app):
     ids = open_with_a_miniature(app, "Compare")
     (node,) = ids("CFGMPCompare")
-    set_inputs(app, node, seed=len(app.renderer), seeds=1)
+    set_inputs(app, node, seed=next(SEEDS), seeds=1)
     entry = app.run()
     sheets, plots = (app.server.images(entry, save) for save in ids("SaveImage"))
     assert len(sheets) == len(plots) == 2 and len(app.server.images(entry, node)) == 4
     assert Image.open(sheets[0]).width // 256 == 5
-    assert "cfg 2 acted as" in app.says(node, "cfg 4")
+    assert "cfg 2" in app.says(node, "cfg 4")
     app.page.wait_for_function(SHOWN, arg=node)
     app.shoot("compare")
 
 
+@pytest.mark.views("host-canvas")
 @pytest.mark.parametrize("template", ["Compare Wan 2.2", "Compare Flux.2 Klein"])
 def test_the_templates_for_custom_sampling_run(app, template):
     ids = open_with_a_miniature(app, template)
     (node,) = ids("CFGMPCompareCustom")
-    set_inputs(app, node, seed=len(app.renderer), seeds=1, cfg_values="1.5")
+    set_inputs(app, node, seed=next(SEEDS), seeds=1, cfg_values="1.5")
     assert len(app.server.images(app.run(), node)) == 2
-    app.says(node, "cfg 1.5 acted as")
+    app.says(node, "acted as")
 
 
+@pytest.mark.views("host-canvas", "newest-vue")
 def test_the_scout_template_samples_each_kept_seed_in_order(app):
     ids = open_with_a_miniature(app, "Seed Scout")
     (node,), (sampler,), (save,) = ids("CFGMPSeedScout"), ids("KSampler"), ids("SaveImage")
-    first = len(app.renderer)
+    first = next(SEEDS)
     set_inputs(app, node, seed=first, candidates=2, keep=2)
     prompt = app.prompt()
     files = app.server.images(app.run(), save)

@@ -12,6 +12,9 @@ from testbed.serving import DIRECT, serve
 
 FLAGGED = ("os.environ", "subprocess", ".connect(", ".bind(", "eval(", "exec(", "pip install", "__import__", "urllib")
 FOLDER = "ComfyUI-CFG-MP"
+on_the_host = pytest.mark.parametrize(
+    "front_end", [pytest.param("host", marks=pytest.mark.xdist_group("host"))], indirect=True
+)
 
 
 def main_job(server):
@@ -26,6 +29,7 @@ def test_an_installed_pack_does_the_main_job_from_an_awkward_folder(install, tmp
         main_job(server)
 
 
+@on_the_host
 def test_the_archive_holds_runtime_files_and_nothing_that_the_scanner_flags(server):
     pack = server.folder / "custom_nodes" / FOLDER
     top = "CHANGELOG.md LICENSE README.md __init__.py nodes pyproject.toml sampling web workflows"
@@ -35,6 +39,7 @@ def test_the_archive_holds_runtime_files_and_nothing_that_the_scanner_flags(serv
             assert not [text for text in FLAGGED if text.encode() in file.read_bytes()], file
 
 
+@on_the_host
 def test_templates_thumbnails_and_help_pages_are_served(server):
     names = server.request("/workflow_templates")[FOLDER]
     assert sorted(names) == sorted(file.stem for file in (ROOT / "workflows").glob("*.json")) and len(names) == 10
@@ -46,11 +51,13 @@ def test_templates_thumbnails_and_help_pages_are_served(server):
     assert len(nodes) == 7
 
 
+@on_the_host
 def test_the_api_example_validates(server):
     graph = json.loads((ROOT / "workflows" / "api" / "sd3.5.json").read_text())
     assert server.request("/prompt", {"prompt": graph})["node_errors"] == {}
 
 
+@on_the_host
 def test_bad_input_gets_a_clear_error_and_the_server_goes_on(server):
     with pytest.raises(RuntimeError, match="bigger than max of 32"):
         server.queue(example(iterations=33))
@@ -59,6 +66,7 @@ def test_bad_input_gets_a_clear_error_and_the_server_goes_on(server):
     main_job(server)
 
 
+@on_the_host
 def test_memory_is_flat_over_a_thousand_queued_runs(server):
     def memory_after(seeds):
         for seed in seeds:
@@ -76,3 +84,28 @@ def test_memory_is_flat_over_a_thousand_queued_runs(server):
 
     sizes = [memory_after(range(start, start + 100)) for start in range(0, 1000, 100)]
     assert sizes[-1] - sizes[1] < 25e6  # one latent kept per run would be 210 MB
+
+
+@on_the_host
+@pytest.mark.parametrize(
+    ("node", "inputs"),
+    [
+        ("CFGMPSampler", {}),
+        ("CFGMPSeedScout", {"candidates": 2, "keep": 1}),
+        ("CFGMPCompare", {"vae": ["1", 2], "seeds": 1}),
+    ],
+)
+def test_the_history_has_a_status_for_all_items_of_a_list_also_from_the_cache(server, node, inputs):
+    graph = example(steps=2, cfg=1.5)
+    graph["4"]["inputs"]["batch_size"] = 2
+    graph["items"] = {"class_type": "RebatchLatents", "inputs": {"latents": ["4", 0], "batch_size": 1}}
+    graph["5"] = {"class_type": node, "inputs": graph["5"]["inputs"] | inputs | {"latent_image": ["items", 0]}}
+    graph["7"] = {"class_type": "PreviewAny", "inputs": {"source": ["5", 0]}}
+    first, again = (server.finished(server.queue(graph)) for _ in range(2))
+    one, both = first["outputs"]["5"]["cfg_mp_status"]
+    if node == "CFGMPSampler":
+        assert "4 model calls" in one and "8 model calls" in both
+    else:
+        assert both.startswith(f"Run 1\n{one}\n\nRun 2\n")
+    assert "5" in dict(again["status"]["messages"])["execution_cached"]["nodes"]
+    assert again["outputs"]["5"]["cfg_mp_status"] == [one, both]

@@ -1,5 +1,6 @@
 """Install the pack as users do, and drive ComfyUI's front end."""
 
+import itertools
 import json
 import os
 import shutil
@@ -13,6 +14,15 @@ from playwright.sync_api import expect
 
 from testbed import ROOT
 
+SEEDS = itertools.count(1000, 100)  # so that no test finds another's result in the cache
+SETTINGS = {
+    "Comfy.TutorialCompleted": True,
+    "Comfy.Minimap.Visible": False,
+    "Comfy.NodeSearchBoxImpl.FollowCursor": False,
+    "Comfy.Graph.CanvasInfo": False,
+    "LiteGraph.Canvas.MaximumFps": 10,  # drawing without a GPU is most of what these tests cost
+}
+EXTENSION_FAILED = "Error calling extension 'CFGMP"
 EMPTY = {"nodes": [], "links": [], "version": 0.4, "extra": {"ds": {"scale": 0.8, "offset": [120, 150]}}}
 INSIDE_ITS_NODE = """id => {
     const node = app.canvas.graph.getNodeById(id), {scale, offset} = app.canvas.ds;
@@ -23,7 +33,8 @@ INSIDE_ITS_NODE = """id => {
     const frame = box.closest("[data-node-id]")?.getBoundingClientRect()
         ?? new DOMRect(canvas.x + x, canvas.y + y, width, height);
     const sides = [text.left - frame.left, frame.right - text.right, text.top - frame.top, frame.bottom - text.bottom];
-    return Math.min(...sides) >= 0 && box;
+    const onScreen = text.left >= 0 && text.top >= 0 && text.right <= innerWidth && text.bottom <= innerHeight;
+    return Math.min(...sides) >= 0 && onScreen && box;
 }"""
 
 
@@ -53,15 +64,31 @@ def install_from_git(target):
 
 
 class App:
-    def __init__(self, page, server, renderer, screenshots):
-        self.page, self.server, self.renderer, self.screenshots = page, server, renderer, screenshots
-        page.set_default_timeout(45_000)
-        settings = {"TutorialCompleted": True, "VueNodes.Enabled": renderer == "vue", "Minimap.Visible": False}
-        settings |= {"NodeSearchBoxImpl.FollowCursor": False, "Graph.CanvasInfo": False}
-        server.request("/settings", {f"Comfy.{name}": value for name, value in settings.items()})
-        page.goto(server.url)
-        page.wait_for_function(
+    def __init__(self, page, server, screenshots):
+        self.page, self.server, self.screenshots, self.errors = page, server, screenshots, []
+        page.set_default_timeout(30_000)
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.on("console", lambda line: EXTENSION_FAILED in line.text and self.errors.append(line.text))
+        server.request("/settings", SETTINGS)
+        self.load()
+
+    def load(self):
+        self.page.goto(self.server.url)
+        self.page.wait_for_function(
             "!!window.app?.extensionManager?.workflow.activeWorkflow && !app.extensionManager.spinner"
+        )
+
+    def begin(self, front_end, renderer):
+        """Leaves one empty tab, under that renderer."""
+        self.view, self.errors = f"{front_end}-{renderer}", []
+        self.open(EMPTY)
+        self.page.evaluate(
+            """async vue => {
+                const {workflow: tabs, setting} = app.extensionManager;
+                for (const tab of tabs.openWorkflows.filter(tab => !tabs.isActive(tab))) await tabs.closeWorkflow(tab);
+                await setting.set("Comfy.VueNodes.Enabled", vue);
+            }""",
+            renderer == "vue",
         )
 
     def open(self, workflow):
@@ -115,6 +142,17 @@ class App:
         """Queue the graph and wait. Returns the entry in the history."""
         return self.server.finished(self.queue())
 
+    def start(self):
+        """Queue the graph, and wait for its first step."""
+        self.page.evaluate("moved = false; app.api.addEventListener('progress', () => moved = true, {once: true})")
+        prompt = self.queue()
+        self.page.wait_for_function("moved")
+        return prompt
+
+    def cancel(self, prompt):
+        self.page.get_by_role("button", name="Cancel current run").click()
+        assert self.server.finished(prompt)["status"]["messages"][-1][0] == "execution_interrupted"
+
     def command(self, name):
         self.page.evaluate("name => app.extensionManager.command.execute(name)", name)
 
@@ -125,12 +163,56 @@ class App:
         self.page.locator(".workflow-tabs").get_by_text(tab, exact=True).click()
         self.page.wait_for_function("tab => app.extensionManager.workflow.activeWorkflow.filename == tab", arg=tab)
 
+    def checkpoint(self):
+        """What a click or a key does after an edit: a step for undo."""
+        self.page.evaluate("app.extensionManager.workflow.activeWorkflow.changeTracker.captureCanvasState()")
+
+    def save(self, name):
+        self.checkpoint()
+        self.page.evaluate("void app.extensionManager.command.execute('Comfy.SaveWorkflowAs')")
+        box = self.page.get_by_role("dialog").get_by_role("textbox")
+        box.fill(name)
+        box.press("Enter")
+        self.page.wait_for_function(
+            "name => (tab => tab.filename == name && tab.isPersisted)(app.extensionManager.workflow.activeWorkflow)",
+            arg=name,
+        )
+        return name
+
+    def close_without_saving(self):
+        self.checkpoint()
+        name = self.tab()
+        self.page.evaluate("void app.extensionManager.command.execute('Workspace.CloseWorkflow')")
+        self.page.get_by_role("button", name="Close anyway").click()
+        self.page.wait_for_function(
+            "name => !app.extensionManager.workflow.openWorkflows.some(tab => tab.filename == name)", arg=name
+        )
+
+    def reopen(self, name):
+        """A saved workflow, from the side bar."""
+        self.command("Workspace.ToggleSidebarTab.workflows")
+        self.page.get_by_text(name).first.click()
+        self.page.wait_for_function("tab => app.extensionManager.workflow.activeWorkflow.filename == tab", arg=name)
+        self.command("Workspace.ToggleSidebarTab.workflows")
+
     def says(self, node, words):
-        """Wait until the node's status holds the words and lies wholly inside the node. Returns all of its text."""
+        """Wait until the node's status holds the words, wholly inside the node and on screen. Returns its text."""
         found = (
             f"([id, words]) => (box => box && box.innerText.includes(words) && box.innerText)(({INSIDE_ITS_NODE})(id))"
         )
         return self.page.wait_for_function(found, arg=[node, words], timeout=20_000).json_value()
+
+    def height(self, node):
+        """As it is drawn, at a zoom of 1."""
+        return self.page.evaluate(
+            """id => document.querySelector(`[data-node-id="${id}"]`)?.offsetHeight
+                ?? app.canvas.graph.getNodeById(id).size[1]""",
+            node,
+        )
+
+    def workflow(self):
+        """The graph as it would be saved."""
+        return json.loads(self.page.evaluate("JSON.stringify(app.rootGraph.serialize())"))
 
     def expect_statuses(self, count):
         expect(self.page.locator(".cfg-mp-status:visible")).to_have_count(count)
@@ -138,4 +220,4 @@ class App:
     def shoot(self, name):
         if self.screenshots:
             self.page.wait_for_timeout(1000)
-            self.page.screenshot(path=Path(self.screenshots, f"{name}-{self.renderer}.png"))
+            self.page.screenshot(path=Path(self.screenshots, f"{name}-{self.view}.png"))
