@@ -85,4 +85,9 @@ def reporting_job(settings: Settings, hidden: Any) -> Job:
     Its output then holds its id, so the node must be `not_idempotent`. Otherwise ComfyUI's cache hands that output to
     any node with the same inputs.
     """
-    return Job(settings, Status(hidden).add)
+    status = Status(hidden)
+
+    def finish(report: Report) -> None:
+        status.add(report)
+
+    return Job(settings, finish)
