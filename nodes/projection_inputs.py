@@ -10,7 +10,7 @@ from comfy_api.latest import io
 from ..sampling.settings import LIMITS, Settings
 
 DEFAULTS = Settings()
-IN_VIEW = ("iterations", "anderson", "mode")
+IN_VIEW = ("iterations", "anderson", "mode", "safeguard_budget")
 OPTIONAL = ("safeguard_budget",)  # workflows of format 1.0 do not have these
 TOOLTIPS = {
     "iterations": "How far each early step may be pulled towards the prompt. More can follow the prompt harder, as far "

@@ -5,68 +5,59 @@ point z along the move. To first order the two conditional terms are one call at
 
     y = z - a b / (w + b) v_u(z),    velocity = v_c(y) + (w + b - 1) (v_c(y) - v_u(z)).
 
-z and y are predicted from earlier calls, so that both branches still share a batch.
+z and y are forecast from earlier calls, so that both branches still share a batch.
 """
-
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from . import safeguard
-from .model import Model
-from .projection import Projection
-from .schedule import ROUNDING, Step
-from .settings import Mode, Settings
-from .vectors import zero
+from .history import History, Trend, remember
+from .model import Model, zero
+from .projection import Past, Projection
+from .schedule import Step
+from .settings import Settings
 
 LEAD = 0.8  # the share of the move at which z lies: between the iterates' mean and the guided step's 1
-SHRINK = 4.0  # while it is not measured, the gap is taken to fall with s to this power
+SHRINK = 8.0  # while it is not measured, q is taken to fall no faster than s to this power
 
 
-class Measurement(NamedTuple):
-    level: Tensor
-    q: Tensor
-    denoised: Tensor  # D of the operator's first branch
-    gap: Tensor
+def fast(settings: Settings, model: Model, step: Step, past: Past) -> Projection:
+    history: History | None = past.memory
+    if history and not model.free and not may_add(settings, model, step, past, history).any():
+        return unmeasured(model, history)._replace(memory=history)
+    z, y = points(settings, model, step, past, history)
+    guided = model.guided(z, y)
+    q = safeguard.relative_gap(guided.v_c, guided.gap)
+    history = remember(history, model, step, z, guided, q)
+    latest = history.gap.last  # fast forecasts no gap, so it need not hold the one before
+    return Projection(guided, q, memory=history._replace(gap=Trend(latest, latest)))
 
 
-State = tuple[Measurement, ...]  # the last two, oldest first
+def may_add(settings: Settings, model: Model, step: Step, past: Past, history: History) -> Tensor:
+    """The most that the safeguard might allow by now. Where there was no gap, one may have opened."""
+    lowest = history.q.last.value * (step.level / history.q.last.level) ** SHRINK
+    return safeguard.added(settings, model, step, lowest.clamp(min=2 * safeguard.NO_GAP), past.w(model))
 
 
-def fast(settings: Settings, model: Model, step: Step, state: State | None) -> tuple[Projection, State | None]:
-    """One guided call of fast or lean mode."""
-    z = y = origin = zero(model.x)
-    lean, assumed = settings.mode is Mode.LEAN, None
-    if state:
-        before, last = state[0], state[-1]
-        shrunk = (step.level / last.level) ** SHRINK
-        if (lean and step.fades_gap) or (not model.free and no_headroom(settings, model, step, shrunk * last.q)):
-            v_c, gap = model.guided(origin, origin, model.confine(shrunk * last.gap))
-            return Projection(v_c, gap, last.q, b=0 * last.q), state
-        trend = (step.level - last.level) / (last.level - before.level)  # how much of the last change should repeat
-        trend = torch.where(before.level > last.level * ROUNDING, trend.clamp(0, 1), 0.0)
-        q = last.q * (last.q / before.q).nan_to_num(1, 1, 1) ** trend
-        b = safeguard.added(settings, model, step, q, model.w)
-        owed = 2 if len(state) == 1 else 1  # the first call had no v_u to go by, so the second makes up its drift
-        reach = owed * safeguard.reach(settings, step, q) * (b / (model.w + b)).nan_to_num(0)
-        z = model.confine(LEAD * b * step.h * last.gap)
-        v_first = model.confine(torch.lerp(before.denoised, last.denoised, 1 + trend) - model.x - z) / step.s
-        y = torch.addcmul(z, reach, v_first, value=-1)
-        del v_first
-        if lean and step.reuses_gap:
-            assumed = model.confine(torch.lerp(before.gap, last.gap, 1 + trend))
-
-    v_c, gap = model.guided(z, y, assumed)
-    q = safeguard.relative_gap(v_c, gap)
-    if assumed is None:
-        denoised = model.x + z + step.s * torch.addcmul(v_c, step.uses_H - 1, gap)
-        latest = Measurement(step.level, *(t.nan_to_num(0, 0, 0) for t in (q, denoised, gap)))
-        older = [each if lean else each._replace(gap=origin) for each in state[-1:]] if state else []  # saves a latent
-        state = *older, latest
-    return Projection(v_c, gap, q), state
+def unmeasured(model: Model, history: History) -> Projection:
+    """The plain step, where v_u would cost a call of its own and nothing could be added."""
+    origin, q = zero(model.x), history.q.last.value
+    return Projection(model.guided(origin, origin, origin), q, b=torch.zeros_like(q))
 
 
-def no_headroom(settings: Settings, model: Model, step: Step, q: Tensor) -> bool:
-    """Whether no item has any even at this q, so that v_u is not worth a call of its own."""
-    return bool((q > safeguard.NO_GAP).all() and not safeguard.added(settings, model, step, q, model.w).any())
+def points(settings: Settings, model: Model, step: Step, past: Past, history: History | None) -> tuple[Tensor, Tensor]:
+    """z and y. They leave x only once something has been added, so that a run which adds nothing is stock's."""
+    origin = zero(model.x)
+    if history is None or past.outcome is None:
+        return origin, origin
+    q, w = history.q_at(step.level), past.w(model)
+    b = safeguard.added(settings, model, step, q, w).masked_fill(past.outcome.added == 0, 0.0)
+    if not b.any():
+        return origin, origin
+    z = model.confine(LEAD * step.h * b * history.gap_at(history.denoised.last.level))
+    reach = safeguard.reach(settings, step, q) * (b / (w + b)).nan_to_num(0)
+    if not settings.safeguard and history.q.before is history.q.last:
+        reach = 2 * reach  # the first call had no v_u to go by, so the second makes up its drift
+    v_first = model.confine(history.denoised_at(step.level).sub_(model.x).sub_(z)).div_(step.s)
+    return z, torch.addcmul(z, reach, v_first, value=-1)

@@ -1,17 +1,95 @@
-"""The unconditional calls that lean mode leaves out. Otherwise it is fast mode."""
+"""Lean mode: fast mode, with a forecast in place of the unconditional call wherever that is accurate enough.
 
+Each real call shows how far the forecast would have missed. That miss decides how many of the next calls are left out,
+and the part of it that the calls left out have put into the latent is taken back.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
 from torch import Tensor
 
-MEASURED_FIRST = 3  # projected steps before the first one is skipped: the gap turns fastest at the start
-LONGEST = 0.085  # the longest step, in s, that may reuse the gap
-GUIDED_UNTIL = 0.667  # of the model's schedule, or to end_percent if that is later
+from . import fast, safeguard
+from .history import History, remember
+from .model import Guided, Model, norm, ratio
+from .projection import Past, Projection
+from .schedule import Step
+from .settings import Settings
+
+TOLERANCE = 0.02  # of the expected error
+GROWTH = 2.5  # the miss grows with the distance from the last real call to this power
+LENGTH = 0.3  # and counts by the step's h / s to this power
+SMOOTH = 0.2  # a miss counts as at least this share of the gap, since the errors of a smooth gap add up
 
 
-def skips(h: Tensor, projected: Tensor, late: Tensor) -> tuple[Tensor, Tensor]:
-    """Which steps extrapolate the gap, and which let it fade. All tensors hold one value per step.
+class Memory(NamedTuple):
+    history: History
+    miss: Tensor | float = math.inf  # at the last real call
+    span: int = 1  # the calls over which that miss came about
+    skipped: int = 0  # since then
+    exposure: Tensor | float = 0.0  # the sum over them of h, the gap's weight, and the distance from that call
 
-    A run with a long projected step has not settled by the end of the range, so it keeps its guidance to the end.
+
+def lean(settings: Settings, model: Model, step: Step, past: Past) -> Projection:
+    memory: Memory | None = past.memory
+    if memory is None:
+        first = fast.fast(settings, model, step, past)
+        return first._replace(memory=Memory(first.memory))
+    if not model.free and not fast.may_add(settings, model, step, past, memory.history).any():
+        return fast.unmeasured(model, memory.history)._replace(memory=memory._replace(skipped=memory.skipped + 1))
+    z, y = fast.points(settings, model, step, past, memory.history)
+    weight = gap_weight(settings, model, step, past, memory.history)
+    at_most = weight if model.free else fast.may_add(settings, model, step, past, memory.history)
+    if (expected_error(step, memory, at_most) < TOLERANCE).all():
+        return skip(model, step, memory, z, y, weight)
+    return measure(model, step, memory, z, y)
+
+
+def gap_weight(settings: Settings, model: Model, step: Step, past: Past, history: History) -> Tensor:
+    """How many gaps the step adds to v_c."""
+    w = past.w(model)
+    return w * model.gain - 1 + safeguard.added(settings, model, step, history.q_at(step.level), w)
+
+
+def expected_error(step: Step, memory: Memory, weight: Tensor) -> Tensor:
+    """What leaving out this call would put into the denoised picture, relative to that picture."""
+    gap = memory.history.gap
+    if not gap.known:
+        return torch.full_like(weight, math.inf)
+    distance = max((memory.skipped + 1) / memory.span, abs(gap.ahead(step.level)))
+    faded = ratio(norm(gap.last.value), norm(gap.before.value)).clamp(max=1) ** min(distance, 1)
+    return weight.abs() * step.s * memory.miss * faded**2 * distance**GROWTH * (step.h / step.s) ** LENGTH
+
+
+def skip(model: Model, step: Step, memory: Memory, z: Tensor, y: Tensor, weight: Tensor) -> Projection:
+    history = memory.history
+    guided = model.guided(z, y, model.confine(history.gap_at(step.level)))
+    q = safeguard.relative_gap(guided.v_c, guided.gap)
+    memory = memory._replace(
+        history=history._replace(denoised=remember(history, model, step, z, guided, q).denoised),
+        skipped=memory.skipped + 1,
+        exposure=memory.exposure + step.h * weight * max(history.gap.last.level - step.level, 0),
+    )
+    return Projection(guided, q, saved=True, memory=memory)
+
+
+def measure(model: Model, step: Step, memory: Memory, z: Tensor, y: Tensor) -> Projection:
+    history, guided = memory.history, model.guided(z, y)
+    q = safeguard.relative_gap(guided.v_c, guided.gap)
+    error = model.confine(guided.gap - history.gap_at(step.level))
+    miss, span, move = size_of_miss(model, step, guided, error), memory.skipped + 1, None
+    if history.gap.is_at(step.level):  # over no distance, a small miss proves nothing
+        miss, span = miss.clamp(min=memory.miss), memory.span
+    elif memory.skipped and step.level < history.gap.last.level:  # the error is taken to have grown evenly from 0
+        move = error.mul_(memory.exposure / (history.gap.last.level - step.level))
+    return Projection(guided, q, move=move, memory=Memory(remember(history, model, step, z, guided, q), miss, span))
+
+
+def size_of_miss(model: Model, step: Step, guided: Guided, error: Tensor) -> Tensor:
+    """The forecast's error as a share of the denoised picture, times its share of the gap.
+
+    The second factor tells a gap that drifts from one that jumps, as it does where the sampler adds fresh noise.
     """
-    count = projected.cumsum(dim=0) - MEASURED_FIRST
-    reuses_gap = projected & (count > 0) & (count % 2 == 1) & (h <= LONGEST)
-    return reuses_gap, late & reuses_gap.any() & (h[projected] <= LONGEST).all()
+    size, picture = norm(error), norm(model.confine(torch.add(model.x, guided.v_c, alpha=step.s)))
+    return ratio(size, picture) * ratio(size, norm(guided.gap)).clamp(min=SMOOTH)

@@ -1,22 +1,22 @@
 """What the user asks for, checked once."""
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 
 
-class Mode(Enum):
+class Mode(StrEnum):
     FAST = "fast"
     EXACT = "exact"
     LEAN = "lean"
 
 
-class Operator(Enum):
+class Operator(StrEnum):
     G = "G"
     H = "H"
     H_THEN_G = "H then G"
 
 
-class Unconditional(Enum):
+class Unconditional(StrEnum):
     AUTO = "auto"
     NEGATIVE = "negative prompt"
     ZERO_GUIDANCE = "zero guidance"
@@ -64,6 +64,11 @@ class Settings:
     def residuals(self) -> float:
         """L, the number of first residuals that K iterations move the latent."""
         return anderson_residuals(self.iterations, self.anderson_damping) if self.anderson else self.iterations
+
+    @property
+    def most(self) -> float:
+        """The most that the iterations add to cfg."""
+        return self.residuals * self.step_fraction
 
 
 def anderson_residuals(K: int, beta: float) -> float:

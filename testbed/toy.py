@@ -9,6 +9,7 @@ import comfy.model_management
 import comfy.model_patcher
 import comfy.supported_models_base
 import torch
+from comfy.conds import CONDRegular
 from comfy.patcher_extension import WrapperExecutor, WrappersMP, get_all_wrappers
 from torch import Tensor, nn
 
@@ -27,8 +28,10 @@ class Network(nn.Module):
         self.labels: list[list[int]] = []  # the branches of every batch that really ran
 
     def forward(
-        self, x: Tensor, timestep: Tensor, context: Tensor, control: Any, transformer_options: Any, **_: Any
+        self, x: Tensor, timestep: Tensor, context: Tensor, control: Any, transformer_options: Any, **extras: Any
     ) -> Any:
+        if "guidance" in extras:
+            context = context * (1 + extras["guidance"].view(-1, 1, 1) / 10)
         wrappers = get_all_wrappers(WrappersMP.DIFFUSION_MODEL, transformer_options)
         return WrapperExecutor.new_class_executor(self.run, self, wrappers).execute(
             x, timestep, context, transformer_options
@@ -46,14 +49,21 @@ def patcher(model: Any) -> Any:
     return comfy.model_patcher.ModelPatcher(model, *devices)
 
 
-def model(function: Velocity = velocity, kind: str = "FLOW", channels: int = 4) -> Any:
+def model(function: Velocity = velocity, kind: str = "FLOW", channels: int = 4, guidance_input: bool = False) -> Any:
     class Config(comfy.supported_models_base.BASE):
         latent_format = comfy.latent_formats.LatentFormat
         sampling_settings = {"shift": 3.0} if kind == "FLOW" else {}
 
-    config = Config({"disable_unet_model_creation": True})
+    class Model(comfy.model_base.BaseModel):
+        def extra_conds(self, **inputs: Any) -> dict[str, Any]:
+            conds = super().extra_conds(**inputs)
+            if guidance_input:
+                conds["guidance"] = CONDRegular(torch.tensor([inputs.get("guidance", 3.5)]))
+            return conds
+
+    config = Config({"disable_unet_model_creation": True, "guidance_embed": guidance_input})
     config.latent_format.latent_channels = channels
-    base = comfy.model_base.BaseModel(config, comfy.model_base.ModelType[kind])
+    base = Model(config, comfy.model_base.ModelType[kind])
     base.diffusion_model = Network(function)
     return patcher(base)
 

@@ -8,23 +8,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...sampling.modes import StepFunction, raised
-from ...sampling.projection import Projection
+from ...sampling.driver import StepFunction, raised
+from ...sampling.model import zero
+from ...sampling.projection import Past, Projection
 from ...sampling.schedule import Step
 from ...sampling.settings import Settings
-from ...sampling.vectors import zero
 from ..host.conds import scale_guidance
 from ..host.denoiser import Denoiser
 from ..status.report import Report
 
 
-def plain(settings: Settings, model: Any, step: Step, state: None) -> tuple[Projection, None]:
+def plain(settings: Settings, model: Any, step: Step, past: Past) -> Projection:
     """Stock sampling, with records."""
     if model.free:
-        return raised()(settings, model, step, state)
+        return raised()(settings, model, step, past)
     origin, nothing = zero(model.x), torch.zeros_like(model.x[:, :1])
-    v_c, gap = model.guided(origin, origin, origin)
-    return Projection(v_c, gap, q=nothing, b=nothing), None
+    return Projection(model.guided(origin, origin, origin), q=nothing, b=nothing)
 
 
 def replaying(report: Report) -> StepFunction:
@@ -34,15 +33,15 @@ def replaying(report: Report) -> StepFunction:
         calls[record.step].append(record.added)
     by_step = {number: torch.tensor(added).mean(dim=0) for number, added in calls.items()}
 
-    def step_function(settings: Settings, model: Any, step: Step, state: None) -> tuple[Projection, None]:
-        added = by_step.get(int(step.number))
+    def step_function(settings: Settings, model: Any, step: Step, past: Past) -> Projection:
+        added = by_step.get(step.number)
         if added is None or not added.any():
-            return plain(settings, model, step, state)
+            return plain(settings, model, step, past)
         if model.branches.guidance:
             raise_guidance(model, 1 + added / model.g)
-            return plain(settings, model, step, state)
+            return plain(settings, model, step, past)
         b = added[:, None].to(model.x) * model.gain
-        return raised(lambda step: b)(settings, model, step, state)
+        return raised(lambda step: b)(settings, model, step, past)
 
     return step_function
 

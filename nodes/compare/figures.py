@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from ...sampling.settings import Mode, Settings
-from ..status.report import summary
+from ..status.wording import summary
 from ..trials.latents import streams
 from ..trials.stages import Stage
 from .column import Column, Columns

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from torch import Tensor
 
 from ...sampling.model import Model
+from ...sampling.projection import Past
 from ...sampling.schedule import Step
 from ...sampling.settings import Settings
 from ..host.options import FUNCTION_WRAPPER
@@ -27,9 +28,9 @@ def obstacle(stage: stages.Stage, latent: Latent, settings: Settings) -> Plain |
     """The sampler is started at each step in turn, and stopped at its first call, until a call is projected."""
     projected = False
 
-    def notice(settings: Settings, model: Model, step: Step, state: None) -> NoReturn:
+    def notice(settings: Settings, model: Model, step: Step, past: Past) -> NoReturn:
         nonlocal projected
-        projected = bool(step.a)
+        projected = step.projected
         raise Stopped
 
     def start_each_step(guider: Any, sigmas: Tensor, extra_args: Any, _: Any, noise: Tensor, *rest: Any) -> Tensor:

@@ -5,11 +5,12 @@ from typing import Any
 
 from ...sampling.settings import Settings, Unconditional
 from ..host.branches import at_cfg_1, stated_scales
+from ..host.conds import has_guidance_input
 
 
 def scale_name(guider: Any, settings: Settings) -> str:
     """The scale that the projection adds to."""
-    has_input = guider.model_patcher.model.model_config.unet_config.get("guidance_embed")
+    has_input = has_guidance_input(guider.model_patcher.model)
     embedded = has_input and at_cfg_1(guider) and settings.unconditional is not Unconditional.NEGATIVE
     return "guidance" if embedded else "cfg"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...sampling.modes import StepFunction
+from ...sampling.driver import StepFunction
 from ..trials.latents import Latent
 from ..trials.progress import Progress
 from ..trials.stages import Stage, sample, warm_up

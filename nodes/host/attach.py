@@ -9,8 +9,10 @@ from typing import Any
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
-from .options import KEY
+from ..status.report import Plain
 from .run import Job, Run
+
+KEY = "cfg_mp"
 
 
 @contextmanager
@@ -21,9 +23,9 @@ def running(job: Job, guider: Any, sigmas: Tensor, mask: Tensor | None) -> Itera
     by_kind = options.setdefault("transformer_options", {}).setdefault("wrappers", {})
     wrappers = by_kind.setdefault(WrappersMP.PREDICT_NOISE, {})
     earlier = wrappers.pop(KEY, [])
-    for wrapper in earlier:
-        wrapper.__self__.replaced = True
-    wrappers[KEY] = [run.predict_noise]
+    for other in earlier:
+        other.plain.add(Plain.REPLACED)
+    wrappers[KEY] = [run]
     try:
         yield
     finally:

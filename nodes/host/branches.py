@@ -7,11 +7,11 @@ from typing import Any
 
 from ...sampling.settings import Unconditional
 from ..status.report import Plain
-from .conds import Conds
+from .conds import Conds, has_guidance_input
+from .known import BRANCH_SCALES, NEGATIVES, STREAM_SCALES
+from .options import KEEP_NEGATIVE
 from .refusal import Refusal
 from .request import Request
-
-NEGATIVES = ("empty_negative_prompt", "negative", "xt_negative", "middle")  # the least conditional first
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,34 @@ class Branches:
     cond: Branch
     uncond: Branch
     free: bool  # the guider asks for the unconditional branch anyway
-    cfg: Any  # as the guider states it: a number, a list by step, or None
+    guided: bool  # and mixes it in, at a cfg other than 1
     guidance: float = 0.0  # embedded, if the unconditional branch is the prompt at guidance 0
+
+    @property
+    def batched(self) -> bool:
+        """Whether one request holds both. DualModel asks for each alone."""
+        return self.free and self.uncond.slot != self.cond.slot
 
 
 def stated_scales(guider: Any) -> list[Any]:
-    """DualCFG has two, and leaves `cfg` at 1. A scheduling guider may hold a list."""
-    return [guider.cfg1, guider.cfg2] if hasattr(guider, "cfg2") else [getattr(guider, "cfg", None)]
+    """Every scale that the user has typed. A scheduling guider may hold a list in place of a number."""
+    for names in (BRANCH_SCALES, STREAM_SCALES.values()):
+        if all(hasattr(guider, name) for name in names):
+            return [getattr(guider, name) for name in names]
+    return [getattr(guider, "cfg", None)]
 
 
 def at_cfg_1(guider: Any) -> bool:
     return all(isinstance(scale, int | float) and math.isclose(scale, 1) for scale in stated_scales(guider))
+
+
+def stated_cfg(guider: Any, number: int, steps: int, streams: int) -> list[float] | None:
+    """For each stream, at the step of this number. None where the guider guides by something other than it states."""
+    scales = stated_scales(guider)
+    if streams == len(STREAM_SCALES) and all(hasattr(guider, name) for name in STREAM_SCALES.values()):
+        return scales
+    cfg = scales[0][number] if isinstance(scales[0], list) and len(scales[0]) == steps else scales[0]
+    return [cfg] * streams if isinstance(cfg, int | float) and cfg != 1 else None
 
 
 def asked_for(guider: Any, request: Request) -> tuple[Branch | None, Branch | None]:
@@ -58,27 +75,24 @@ def choose(
     if cond is None or (len(request.conds) == 1 and uncond is None and not at_cfg_1(guider)):
         return Plain.UNKNOWN_GUIDER
     # NAG, cfg_pp samplers and PerpNeg run the negative at cfg 1 too. Otherwise, a guider that asks for it uses it.
-    forced = request.options.get("disable_cfg1_optimization") or len(request.conds) > 2
+    forced = request.options.get(KEEP_NEGATIVE) or len(request.conds) > 2
     guided = uncond is not None and not (forced and at_cfg_1(guider))
-    stated = stated_scales(guider)[0]
-    cfg = 1.0 if not guided else stated if isinstance(stated, int | float | list) and stated != 1 else None
-    negative = None if hasattr(guider, "uncond_inner") else next(filter(None, map(guider.conds.get, NEGATIVES)), None)
+    negative = next(filter(None, map(guider.conds.get, NEGATIVES)), None)
 
     if wanted is Unconditional.NEGATIVE or (wanted is Unconditional.AUTO and guided):
         if uncond:
-            return Branches(cond, uncond, True, cfg)
-        if negative:
-            return Branches(cond, Branch(cond.model, negative, len(request.conds) - 1 - cond.slot), False, cfg)
-        raise Refusal(
-            "unconditional is 'negative prompt', but this guider has no negative to run",
-            "Choose 'auto'",
-        )
+            return Branches(cond, uncond, True, guided)
+        if negative and not hasattr(guider, "uncond_inner"):
+            return Branches(cond, Branch(cond.model, negative, len(request.conds) - 1 - cond.slot), False, guided)
+        raise Refusal("unconditional is 'negative prompt', but this guider has no negative to run", "Choose 'auto'")
     guidance, zeroed = at_guidance_0(cond.conds)
     if guidance > 0:
-        return Branches(cond, replace(cond, conds=zeroed), False, cfg, guidance)
+        return Branches(cond, replace(cond, conds=zeroed), False, guided, guidance)
     if wanted is Unconditional.ZERO_GUIDANCE:
         raise Refusal(
             "unconditional is 'zero guidance', but this model has no guidance input, or its guidance is 0 or disabled",
             "Choose 'auto'",
         )
-    return Plain.CFG_1 if any(map(guider.conds.get, NEGATIVES)) else Plain.NO_NEGATIVE
+    if has_guidance_input(request.model):
+        return Plain.GUIDANCE_0
+    return Plain.CFG_1 if negative else Plain.NO_NEGATIVE

@@ -1,25 +1,36 @@
 """Processed conditioning: when and where it acts, and its embedded guidance."""
 
 import uuid
+from itertools import product
+from math import inf
 from typing import Any
 
 from comfy.conds import CONDRegular
 from torch import Tensor
 
-Conds = list[dict[str, Any]]
-TIMED = {"timestep_start", "timestep_end"}
-LIMITING = {"area", "mask", "strength", *TIMED}
+from ...sampling.safeguard import differ_in_one_word
+
+type Conds = list[dict[str, Any]]
+
+LIMITING = {"area", "mask", "strength", "timestep_start", "timestep_end"}
 
 
-def active(conds: Conds, sigma: Tensor) -> list[bool]:
-    """Which conds run at this sigma. ComfyUI answers a branch that has none with zeros.
+def active(conds: Conds, sigma: Tensor) -> Conds:
+    """The conds that run at this sigma. ComfyUI answers a branch that has none with zeros."""
+    return [c for c in conds if not (sigma > c.get("timestep_start", inf) or sigma < c.get("timestep_end", -inf))]
 
-    Like ComfyUI, it reads sigma from the device only for a cond with a timestep range.
-    """
-    return [
-        not TIMED & c.keys() or bool(c.get("timestep_end", sigma) <= sigma <= c.get("timestep_start", sigma))
-        for c in conds
-    ]
+
+def identity(conds: Conds) -> tuple[Any, ...]:
+    return tuple(cond["uuid"] for cond in conds)
+
+
+def near_negative(positive: Conds, negative: Conds) -> bool:
+    """Whether the negative is a prompt with one word changed."""
+    prompts, negatives = (
+        [cond["cross_attn"].flatten(end_dim=-2) for cond in conds if "cross_attn" in cond]
+        for conds in (positive, negative)
+    )
+    return any(differ_in_one_word(a, b.to(a.device)) for a, b in product(prompts, negatives))
 
 
 def may_leave_holes(conds: Conds) -> bool:
@@ -27,9 +38,14 @@ def may_leave_holes(conds: Conds) -> bool:
     return all(LIMITING & cond.keys() for cond in conds)
 
 
+def has_guidance_input(model: Any) -> bool:
+    """Schnell, Klein and Chroma carry a guidance cond too, but their networks do not read it."""
+    return bool(model.model_config.unet_config.get("guidance_embed"))
+
+
 def embedded_guidance(model: Any, conds: Conds) -> float:
-    """0 if there is none. Schnell, Klein and Chroma carry a guidance cond too, so the network must have the input."""
-    if not model.model_config.unet_config.get("guidance_embed"):
+    """0 if there is none."""
+    if not has_guidance_input(model):
         return 0.0
     inputs = (cond["model_conds"] for cond in conds)
     return max((float(each["guidance"].cond.max()) for each in inputs if "guidance" in each), default=0.0)

@@ -1,23 +1,27 @@
 """One sampling run. All of the pack's state lives here and ends with it."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ...sampling.modes import STEP_FUNCTIONS, StepFunction
-from ...sampling.projection import Projection, shift
+from ...sampling import safeguard
+from ...sampling.driver import Driver, StepFunction
+from ...sampling.projection import Projection
 from ...sampling.schedule import Schedule, Step
 from ...sampling.settings import Mode, Settings
 from ..status.report import Plain, Record, Report
 from . import conds, models
-from .branches import choose
+from .branches import Branches, choose, stated_cfg
+from .calls import Calls
+from .cfg_pp import SamplerHooks
 from .denoiser import Denoiser
-from .options import CallCounter, Options, hides_skipped_calls, keeps_negative, needs_one_batch
+from .options import FUNCTION_WRAPPER, Options, overlaid, pairs_branches
 from .request import Interceptor, Request
+from .streams import Streams
 
 
 @dataclass(frozen=True)
@@ -29,131 +33,170 @@ class Job:
     step_function: StepFunction | None = None  # in place of the mode's
 
 
+class Projected(NamedTuple):
+    """A guided call whose first request has been answered."""
+
+    denoiser: Denoiser
+    step: Step
+    projection: Projection
+
+
+class Requests:
+    """Those of one guided call. The first is projected, and any others follow it."""
+
+    def __init__(self, project: Callable[[Request], Projected | None]) -> None:
+        self.project, self.asked = project, False
+        self.projected: Projected | None = None
+
+    def answer(self, request: Request) -> list[Tensor]:
+        if self.projected:
+            return self.projected.denoiser.further(request, self.projected.projection.guided.reply)
+        if not self.asked:
+            self.asked, self.projected = True, self.project(request)
+        return self.projected.projection.guided.reply.answers if self.projected else request.run()
+
+    def close(self) -> Projected | None:
+        """A copy of the options may outlive the call, and must not keep its latents alive."""
+        projected, self.projected = self.projected, None
+        return projected
+
+
+class Prompts(NamedTuple):
+    """The two branches while the same conds are active, and what has been found out about them."""
+
+    key: Hashable
+    near_negative: bool = False
+    holes: Tensor | None = None
+
+
 class Run:
+    """ComfyUI calls it as the guider's innermost PREDICT_NOISE wrapper."""
+
     def __init__(self, job: Job, sigmas: Tensor, mask: Tensor | None, options: Options) -> None:
-        self.job, self.sigmas, self.mask, self.options = job, sigmas.clone(), mask, options  # uni_pc edits its sigmas
-        self.skips_nothing = job.settings.mode is Mode.LEAN and needs_one_batch(options)
-        self.settings = replace(job.settings, mode=Mode.FAST) if self.skips_nothing else job.settings
-        self.step_function = job.step_function or STEP_FUNCTIONS[self.settings.mode]
-        self.counter = CallCounter()
+        self.job, self.sigmas, self.mask = job, sigmas.clone(), mask  # uni_pc edits its sigmas
+        self.steps = max(len(sigmas) - 1, 0)
+        self.paired = job.settings.mode is Mode.LEAN and pairs_branches(options)
+        self.settings = replace(job.settings, mode=Mode.FAST) if self.paired else job.settings
+        self.driver = Driver(self.settings, job.step_function)
+        self.calls, self.hooks = Calls(options), SamplerHooks(options)
         self.schedule: Schedule | None = None
-        self.plain: set[Plain] = set()
-        self.outcomes: list[tuple[bool, Tensor, Tensor]] = []  # they stay on the device until the run ends
-        self.zeroed: dict[Any, tuple[float, conds.Conds]] = {}
-        self.replaced = False  # by a CFG-MP node nearer the sampler
-        self.state: Any = None
-        self.holes: Tensor | None = None  # where a branch predicts nothing
-        self.situation: Any = None  # what those two were measured in
-        self.cfg: Tensor | float = math.inf  # as last applied
+        self.prompts = Prompts(None)
+        self.zeroed: dict[Hashable, tuple[float, conds.Conds]] = {}
+        self.plain = set() if self.settings.iterations else {Plain.OFF}
+        self.records: list[Record] = []
+        self.saved, self.spareable = 0, False
 
-    def predict_noise(
-        self, executor: Any, x: Tensor, sigma: Tensor, options: Options, *args: Any, **kwargs: Any
-    ) -> Any:
-        """The innermost PREDICT_NOISE wrapper. The guider's first request is projected, and its mix is shifted."""
-        counted = self.counter.attach(options)
-        if self.settings.iterations == 0:
-            return executor(x, sigma, counted, *args, **kwargs)
-        begun: list[tuple[Denoiser, Step, Projection] | None] = []
+    def __call__(self, executor: Any, x: Tensor, sigma: Tensor, options: Options, *args: Any, **kwargs: Any) -> Any:
+        requests = Requests(partial(self.project, executor.class_obj, options.copy()))
+        handed: list[Tensor] = []
+        entries = {FUNCTION_WRAPPER: self.calls.for_guider(options)}
+        if self.settings.iterations:
+            entries |= Interceptor(options, requests.answer).entries() | self.hooks.entries(options, handed)
+        with overlaid(options, entries):
+            mix = executor(x, sigma, options, *args, **kwargs)
+        projected = requests.close()
+        return self.shifted(mix, handed, *projected) if projected else mix
 
-        def answer(request: Request) -> list[Tensor]:
-            if begun:
-                return begun[0][0].answer_further(request) if begun[0] else request.run()
-            begun.append(found := self.project(executor.class_obj, request, options))
-            return found[0].answers if found else request.run()
-
-        mix = executor(x, sigma, counted | Interceptor(counted, answer).entries(), *args, **kwargs)
-        found = begun.pop() if begun else None
-        return self.shifted(mix, options, *found) if found else mix
-
-    def project(self, guider: Any, request: Request, options: Options) -> tuple[Denoiser, Step, Projection] | None:
-        """None where the call is plain."""
-        branches = choose(guider, request, self.settings.unconditional, lambda c: self.at_guidance_0(request.model, c))
+    def project(self, guider: Any, options: Options, request: Request) -> Projected | None:
+        """Before the guider mixes the branches. None where the call is plain."""
+        branches = choose(guider, request, self.settings.unconditional, partial(self.at_guidance_0, request.model))
         if isinstance(branches, Plain):
             self.plain.add(branches)
             return None
+        schedule, sigma = self.scheduled(request), request.sigma.flatten()[0]
+        step = schedule.at(float(sigma))
+        if step is None or not self.driver.acts_on(step, branches.free):
+            return None
+        positive, negative = (conds.active(branch.conds, sigma) for branch in (branches.cond, branches.uncond))
+        if not (positive and negative):
+            if step.projected:
+                self.plain.add(Plain.INACTIVE)
+            return None
+        key = request.x.shape, conds.identity(positive), conds.identity(negative)
+        if key != self.prompts.key:
+            self.prompts = Prompts(key, conds.near_negative(positive, negative))
+
+        denoiser = self.denoiser(guider, options, request, branches, step, schedule.coordinates.scale(float(sigma)))
+        if step.projected and (objection := safeguard.objection(self.settings, denoiser)):
+            self.plain.add(Plain[objection.name])
+        before = self.calls.count
+        projection = self.driver.project(denoiser, step, key)
+        if projection is None:
+            return None
+        self.spareable |= branches.free or any(any(record.added) for record in self.records[-1:])
+        if projection.saved:  # each cond costs the same: one call, or one for each context window
+            asked = request.without(branches.uncond.slot) if branches.batched else request
+            ran = sum(len(conds.active(each, sigma)) for each in asked.conds if each)
+            self.saved += (self.calls.count - before) * len(negative) // ran
+        self.prompts = self.prompts._replace(holes=projection.guided.reply.holes)
+        return Projected(denoiser, step, projection)
+
+    def shifted(self, mix: Any, handed: list[Tensor], denoiser: Denoiser, step: Step, projection: Projection) -> Any:
+        """After the guider has mixed them. Of several mixes, as LanPaint's returns, the first is the guided one."""
+        mixes = [mix] if isinstance(mix, Tensor) else mix
+        guidance = denoiser.velocity(mixes[0]).sub_(projection.guided.v_c)
+        velocity, outcome = self.driver.finish(denoiser, step, projection, guidance)
+        if self.driver.allowed(denoiser, step).projected:
+            branches, values = denoiser.branches, torch.cat([value.float() for value in outcome], dim=1).T.tolist()
+            doubled = branches.guided and conds.embedded_guidance(branches.cond.model, branches.cond.conds) > 0
+            self.records.append(
+                Record(step.number, branches.guidance > 0, doubled, len(denoiser.streams.sizes), *values)
+            )
+        change = denoiser.streams.latent(velocity.mul_(step.s))
+        for prediction in handed:
+            prediction += change  # in place, so that the sampler's own reference sees it
+        mixes = [each + change for each in mixes]
+        return mixes[0] if isinstance(mix, Tensor) else tuple(mixes)
+
+    def scheduled(self, request: Request) -> Schedule:
+        """It is made at the first call that has two branches, since a model that samples plainly is never refused."""
         if self.schedule is None:
             coordinates, sigmas = models.coordinates(request.model, request.x.shape), self.sigmas.tolist()
-            to_sigma = request.model.model_sampling.percent_to_sigma
-            self.schedule = Schedule(self.settings, coordinates, sigmas, to_sigma, request.x.device)
-            if not self.schedule.projected:
+            self.schedule = Schedule(self.settings, coordinates, sigmas, request.model.model_sampling.percent_to_sigma)
+            if not any(step.projected for step in self.schedule.steps):
                 self.plain.add(Plain.ONE_STEP if self.settings.safeguard and sigmas[1:] == [0] else Plain.OUT_OF_RANGE)
-        if not self.schedule.projected:
-            return None
-        sigma = request.sigma.flatten()[:1].to(request.x)
-        step = self.schedule.at(sigma)
-        # Reading the step waits for the device, so it is read only where it decides whether the model is called.
-        if not branches.free or self.settings.mode is not Mode.FAST:
-            fading = branches.free and self.settings.mode is Mode.LEAN and step.fades_gap
-            if not (step.a or fading):
-                return None
-        active = [conds.active(branch.conds, sigma) for branch in (branches.cond, branches.uncond)]
-        if not all(map(any, active)):
-            self.plain |= {Plain.INACTIVE} if step.a else set()
-            return None
-        situation = request.x.shape, active, branches.guidance, branches.cond.conds[0]["uuid"]
-        if situation != self.situation:
-            self.situation, self.state, self.holes = situation, None, None
-        denoiser = Denoiser(
+        return self.schedule
+
+    def denoiser(
+        self, guider: Any, options: Options, request: Request, branches: Branches, step: Step, k: float
+    ) -> Denoiser:
+        streams = Streams.of(request.x, request.model, branches.cond.conds)
+        count = len(streams.sizes)
+        stated = stated_cfg(guider, step.number, self.steps, count) if branches.guided else [1.0] * count
+        cfg_pp = self.hooks.steps_along_negative(options) and not branches.guidance
+        mask = self.mask
+        if mask is not None and (reshape := options.get("denoise_mask_function")):
+            mask = reshape(request.sigma, mask, extra_options={"model": guider, "sigmas": self.sigmas})
+        return Denoiser(
             request,
             branches,
+            streams,
             options,
-            self.counter,
-            self.protected(guider, request),
-            self.holes,
-            x=self.schedule.coordinates.latent(request.x, sigma),
-            k=self.schedule.coordinates.scale(sigma),
+            self.calls,
+            protected=None if mask is None else mask <= 0,
+            holes=self.prompts.holes,
             s=step.s,
-            w=self.expected_cfg(branches.cfg, step),
-            gain=step.cfg_pp_gain if keeps_negative(options, self.options) and not branches.guidance else 1.0,
+            k=k,
+            cfg=None if stated is None else streams.per_row(stated, request.x),
+            gain=step.cfg_pp_gain if cfg_pp else 1.0,
+            near_negative=self.prompts.near_negative,
         )
-        projection, self.state = self.step_function(self.settings, denoiser, step, self.state)
-        self.holes = denoiser.holes
-        return denoiser, step, projection
 
     def at_guidance_0(self, model: Any, prompt: conds.Conds) -> tuple[float, conds.Conds]:
-        if (key := tuple(cond["uuid"] for cond in prompt)) not in self.zeroed:
+        if (key := conds.identity(prompt)) not in self.zeroed:
             self.zeroed[key] = conds.embedded_guidance(model, prompt), conds.scale_guidance(prompt, 0.0)
         return self.zeroed[key]
 
-    def expected_cfg(self, stated: Any, step: Step) -> Tensor | float:
-        """Only the offsets rest on it. What is added rests on the cfg that the guider's mix then shows."""
-        if isinstance(stated, list):
-            return stated[int(step.number)] if len(stated) == len(self.sigmas) - 1 else self.cfg
-        return self.cfg if stated is None else stated
-
-    def protected(self, guider: Any, request: Request) -> Tensor | None:
-        mask = self.mask
-        if mask is not None and (reshape := request.options.get("denoise_mask_function")):
-            mask = reshape(request.sigma, mask, extra_options={"model": guider, "sigmas": self.sigmas})
-        return None if mask is None else mask <= 0
-
-    def shifted(self, mix: Any, options: Options, denoiser: Denoiser, step: Step, projection: Projection) -> Any:
-        """A guider may return several mixes, as LanPaint's does. The first is the guided prediction."""
-        mixes = [mix] if isinstance(mix, Tensor) else mix
-        guidance = denoiser.velocity(mixes[0]).sub_(projection.v_c)
-        velocity, outcome = shift(self.settings, denoiser, step, projection, guidance)
-        change = velocity.mul_(step.s).view_as(mixes[0])
-        self.cfg = outcome.cfg / denoiser.g
-        self.outcomes.append((denoiser.branches.guidance > 0, torch.cat([step.number, step.a]), torch.cat(outcome, 1)))
-        mixes = [each + change for each in mixes]
-        if keeps_negative(options, self.options):
-            for prediction in denoiser.answers:
-                prediction += change  # in place, so that the sampler's own reference sees it
-        return mixes[0] if isinstance(mix, Tensor) else tuple(mixes)
-
     def report(self) -> Report:
-        records = []
-        for embedded, step, outcome in self.outcomes:
-            number, a = step.tolist()
-            records += [Record(int(number), embedded, *outcome.T.tolist())] if a else []
-        plain = {Plain.REPLACED} if self.replaced else {Plain.OFF} if self.settings.iterations == 0 else self.plain
-        steps = max(len(self.sigmas) - 1, 0)
+        calls = self.calls
         return Report(
             self.job.settings,
-            steps,
-            self.counter.calls,
-            records,
-            plain,
-            hides_skipped_calls(self.options),
-            self.skips_nothing,
+            self.steps,
+            calls.count,
+            self.records,
+            self.plain,
+            calls.hidden,
+            self.saved,
+            self.spareable,
+            self.paired,
         )

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from ...sampling import scout
-from ...sampling.modes import raised
+from ...sampling.driver import raised
 from ...sampling.safeguard import NO_GAP
 from ...sampling.settings import Settings
 from ..drawing.images import tile

@@ -12,7 +12,8 @@ from server import PromptServer
 
 from ...sampling.settings import Settings
 from ..host.run import Job
-from .report import Report, summary
+from .report import Report
+from .wording import summary
 
 EVENT, OUTPUT = "cfg_mp.status", "cfg_mp_status"
 log = logging.getLogger("cfg_mp")

@@ -10,7 +10,7 @@ import comfy.model_management
 import comfy.samplers
 from torch import Tensor
 
-from ...sampling.modes import StepFunction
+from ...sampling.driver import StepFunction
 from ...sampling.settings import Settings
 from ..host import attach
 from ..host.options import without_caches

@@ -1,15 +1,14 @@
-"""The pack's modes as a sampling loop, on the same maths as the nodes."""
+"""The pack's modes as a sampling loop, on the same driver as the nodes."""
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
-from sampling.flow import Coordinates
-from sampling.modes import STEP_FUNCTIONS
-from sampling.projection import shift
-from sampling.schedule import Schedule
-from sampling.settings import Mode, Settings
+from sampling.driver import Driver
+from sampling.model import Guided
+from sampling.safeguard import differ_in_one_word
+from sampling.schedule import Coordinates, Schedule
+from sampling.settings import Settings
 
 from .constants import Constants, changed
 from .network import Network
@@ -19,23 +18,23 @@ from .steppers import Sampler, percent_to_sigma
 class AtLevel:
     """The network as the pack's `sampling.model.Model`."""
 
-    k: Tensor | float = 1.0
-    gain: Tensor | float = 1.0
+    k = gain = 1.0
 
-    def __init__(self, network: Network, x: Tensor, s: float, cfg: float) -> None:
-        self.network, self.x, self.s, self.cfg, self.free = network, x, s, cfg, not network.distilled
-        self.w: Tensor | float = cfg if self.free else 1.0
-        self.g = 1.0 if self.free else cfg
+    def __init__(self, network: Network, x: Tensor, s: float, scale: float, near_negative: bool) -> None:
+        self.network, self.x, self.s, self.scale, self.near_negative = network, x, s, scale, near_negative
+        self.free = not network.model.distilled
+        self.w, self.g = (scale, 1.0) if self.free else (1.0, scale)
+        self.cfg: Tensor | float | None = self.w
 
     def v_c(self, z: Tensor) -> Tensor:
-        return self.network.branch(self.x + z, self.s, self.cfg, conditional=True)
+        return self.network.branch(self.x + z, self.s, self.scale, conditional=True)
 
     def v_u(self, z: Tensor) -> Tensor:
-        return self.network.branch(self.x + z, self.s, self.cfg, conditional=False)
+        return self.network.branch(self.x + z, self.s, self.scale, conditional=False)
 
-    def guided(self, z: Tensor, y: Tensor, gap: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def guided(self, z: Tensor, y: Tensor, gap: Tensor | None = None) -> Guided:
         v_c = self.v_c(y)
-        return v_c, v_c - self.v_u(z) if gap is None else gap
+        return Guided(v_c, v_c - self.v_u(z) if gap is None else gap)
 
     def confine(self, move: Tensor) -> Tensor:
         return move
@@ -48,17 +47,17 @@ class Projected:
     constants: Constants = ()
 
     def __call__(self, network: Network, x: Tensor, cfg: float) -> Tensor:
-        settings, sigmas, state = self.settings, self.sampler.sigmas, None
+        driver = Driver(self.settings)
+        schedule = Schedule(self.settings, Coordinates.FLOW, self.sampler.sigmas, percent_to_sigma)
+        (negative, _), (prompt, _) = network.prompts
+        near_negative = differ_in_one_word(prompt[0], negative[0])  # pictures with a negative are sampled singly
 
-        def velocity(x: Tensor, i: int) -> Tensor:
-            nonlocal state
-            model, step = AtLevel(network, x, sigmas[i], cfg), schedule.at(torch.tensor([sigmas[i]]))
-            if not (step.a or (settings.mode is Mode.LEAN and model.free and step.fades_gap)):
-                return network.velocity(x, sigmas[i], cfg)
-            projection, state = STEP_FUNCTIONS[settings.mode](settings, model, step, state)
-            guidance = (model.w - 1) * projection.gap
-            return projection.v_c + guidance + shift(settings, model, step, projection, guidance)[0]
+        def velocity(x: Tensor, s: float, following: float) -> Tensor:
+            model, step = AtLevel(network, x, s, cfg, near_negative), schedule.at(s)
+            if not (step and (projection := driver.project(model, step))):
+                return network.velocity(x, s, cfg)
+            guidance = (model.w - 1) * projection.guided.gap
+            return projection.guided.v_c + guidance + driver.finish(model, step, projection, guidance)[0]
 
         with changed(self.constants):
-            schedule = Schedule(settings, Coordinates.FLOW, sigmas, percent_to_sigma)
-            return self.sampler.solve(velocity, x)
+            return self.sampler.solve(velocity, x, network)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sampling.vectors import dot, norm
+from sampling.model import dot, norm
 
 from .network import Network
 from .steppers import Sampler, renoise
@@ -18,7 +18,7 @@ class CFG:
     sampler: Sampler = Sampler()
 
     def __call__(self, network: Network, x: Tensor, cfg: float) -> Tensor:
-        return self.sampler.solve(lambda x, i: self.velocity(network, x, cfg, *self.sampler.sigmas[i : i + 2]), x)
+        return self.sampler.solve(lambda x, s, following: self.velocity(network, x, cfg, s, following), x, network)
 
     def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
         return network.velocity(x, s, cfg)
@@ -37,21 +37,21 @@ class GapReuse(CFG):
     def __call__(self, network: Network, x: Tensor, cfg: float) -> Tensor:
         gap = torch.zeros_like(x)
 
-        def velocity(x: Tensor, i: int) -> Tensor:
+        def velocity(x: Tensor, s: float, following: float) -> Tensor:
             nonlocal gap
-            cond = network.velocity(x, s := self.sampler.sigmas[i], 1)
+            cond, i = network.velocity(x, s, 1), self.sampler.sigmas.index(s)
             gap = cond - network.velocity(x, s, 0) if i < 3 or i % 2 == 0 else gap
             return cond + (cfg - 1) * gap
 
-        return self.sampler.solve(velocity, x)
+        return self.sampler.solve(velocity, x, network)
 
 
 class APG(CFG):
-    """arXiv:2410.02416 with eta 0, no momentum, and the guidance norm capped at 15."""
+    """arXiv:2410.02416 with eta 0, no momentum, and the guidance norm capped at 15 on the plain miniature."""
 
     def velocity(self, network: Network, x: Tensor, cfg: float, s: float, following: float) -> Tensor:
         uncond, cond = (x + s * network.velocity(x, s, scale) for scale in (0, 1))
-        guidance = (cond - uncond) * (15 / norm(cond - uncond)).clamp(max=1)
+        guidance = (cond - uncond) * (15 * network.model.k / norm(cond - uncond)).clamp(max=1)
         across = guidance - cond * dot(guidance, cond) / dot(cond, cond)
         return (cond + (cfg - 1) * across - x) / s
 
@@ -93,7 +93,7 @@ class Resampling(CFG):
         z = x
         if s < 1:
             higher = self.sampler.sigmas[self.sampler.sigmas.index(s) - 1]
-            z = renoise(x, s, higher)
+            z = renoise(x, s, higher, network.noise())
             z = z + (higher - s) * network.velocity(z, higher, cfg)
         return (z - x) / (s - following) + network.velocity(z, s, cfg)
 

@@ -5,7 +5,8 @@ import hashlib
 import multiprocessing
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
@@ -14,16 +15,39 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from tqdm import tqdm
 
-from .. import CACHE, HERE, ROOT, WEIGHTS, codec, miniatures, prompts
+from sampling.settings import Mode
+
+from .. import CACHE, HERE, ROOT, WEIGHTS, codec, prompts
 from . import judge
-from .network import Network, compiled
+from .network import Miniature, Network, compiled
+from .projected import Projected
 
 CHUNK = 32
 TUNING_SEEDS, REPORT_SEEDS = 1_000_000, 2_000_000
 FOLDER = CACHE / "benchmark"
-SHARED = "codec digits networks prompts shapes benchmark/judge benchmark/network benchmark/steppers"
+SHARED = "codec digits networks prompts shapes benchmark/judge benchmark/network benchmark/steppers benchmark/rivals"
 
-Method = Callable[[Network, Tensor, float], Tensor]
+type Method = Callable[[Network, Tensor, float], Tensor]
+
+
+class Negative(StrEnum):
+    EMPTY = "empty"
+    UNRELATED = "another prompt"
+    COUNT = "one more or fewer"
+    COLOUR = "another colour"
+
+    def of(self, ids: Tensor) -> Tensor:
+        changed = ids.clone()
+        match self:
+            case Negative.EMPTY:
+                changed.zero_()
+            case Negative.UNRELATED:
+                changed = ids.roll(1, 0)
+            case Negative.COUNT:
+                changed[:, 0] += torch.where(ids[:, 0] < prompts.COUNT_0 + 3, 1, -1)
+            case Negative.COLOUR:
+                changed[:, 1] = prompts.COLOUR_0 + (ids[:, 1] + 1) % len(prompts.COLOURS)
+        return changed
 
 
 @cache
@@ -33,26 +57,34 @@ def fingerprint(model: str, method: str) -> str:
     `method` is the name of the method's module.
     """
     module = method.rpartition(".")[2]
-    files = [HERE / f"{name}.py" for name in (*SHARED.split(), "benchmark/rivals", f"benchmark/{module}")]
-    files += sorted((ROOT / "sampling").glob({"projected": "*.py", "scouted": "scout.py"}.get(module, "vectors.py")))
+    files = [HERE / f"{name}.py" for name in (*SHARED.split(), f"benchmark/{module}")]
+    scout = ROOT / "sampling" / "scout.py"
+    files += {"projected": sorted({*scout.parent.glob("*.py")} - {scout}), "scouted": [scout]}.get(module, [])
     code = "".join(ast.dump(ast.parse(file.read_bytes())) for file in files)
     return hashlib.sha256(code.encode() + (WEIGHTS / f"{model}.safetensors").read_bytes()).hexdigest()
 
 
 @dataclass(frozen=True)
 class Run:
+    model: Miniature
     method: Method
     cfg: float
-    images: int = 512
-    model: str = "mini_sd3"
-    precision: str = "bf16"
+    images: int
     seeds: int = REPORT_SEEDS
-    near_negative: bool = False  # the negative is the prompt with another first colour
+    negative: Negative = Negative.EMPTY
+
+    @property
+    def batch_size(self) -> int:
+        """Where the pack decides for a whole batch, pictures are sampled singly, as most users do."""
+        if not isinstance(self.method, Projected):
+            return CHUNK
+        alone = self.method.settings.mode is Mode.LEAN or self.model.distilled or self.negative is not Negative.EMPTY
+        return 1 if alone else CHUNK
 
     def files(self) -> list[Path]:
         """Runs that differ only in size share their first chunks."""
-        key = repr((self.method, float(self.cfg), self.model, self.precision, self.seeds, self.near_negative))
-        stem = hashlib.sha256((key + fingerprint(self.model, self.method.__module__)).encode()).hexdigest()[:16]
+        key = repr(replace(self, cfg=float(self.cfg), images=0)) + fingerprint(self.model.name, self.method.__module__)
+        stem = hashlib.sha256(key.encode()).hexdigest()[:16]
         return [FOLDER / f"{stem}-{chunk}.safetensors" for chunk in range(self.images // CHUNK)]
 
     def load(self, name: str) -> Tensor:
@@ -61,20 +93,22 @@ class Run:
 
 @torch.no_grad()
 def sample_chunk(run: Run, chunk: int) -> None:
-    forward, subject = compiled(run.model, run.precision), miniatures.subject(run.model)
+    subject = run.model.subject
     torch.manual_seed(run.seeds + chunk)
-    ids, noise = subject.scenes(2 * CHUNK)[1][:CHUNK], torch.randn(CHUNK, 16, subject.SIZE // 4, subject.SIZE // 4)
-    network = Network(forward, ids, noise.shape, distilled=run.model in miniatures.DISTILLED)
-    if run.near_negative:
-        network.negative = ids.index_copy(1, torch.tensor([1]), prompts.COLOUR_0 + (ids[:, 1:2] + 1) % 6)
-    latents = run.method(network, noise.flatten(1), run.cfg)
-    images = codec.decode(latents.view_as(noise)).nan_to_num()
+    scenes, ids = (each[:CHUNK] for each in subject.scenes(2 * CHUNK))
+    negative, latents, calls = run.negative.of(ids), [], []
+    for items in torch.arange(CHUNK).split(run.batch_size):
+        generators = [torch.Generator().manual_seed(CHUNK * (run.seeds + chunk) + item) for item in items.tolist()]
+        network = Network(run.model, compiled(run.model.name), ids[items], negative[items], generators, scenes[items])
+        latents.append(network.small(run.method(network, network.noise(), run.cfg)))
+        calls.append(float(network.calls))
+    images = codec.decode(torch.cat(latents)).nan_to_num()
     result = {
-        "calls": torch.tensor([float(network.calls)]),
+        "calls": torch.tensor(calls),
         "right": judge.right(subject, images, ids),
         "burnt": judge.burnt(subject, images),
         "features": judge.features(images),
-        "latents": latents if run.precision == "fp32" else latents[:0],  # for the distance between modes
+        "latents": torch.cat(latents),
     }
     file = run.files()[chunk]
     save_file({name: value.contiguous() for name, value in result.items()}, file.with_suffix(".part"))

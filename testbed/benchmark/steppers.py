@@ -8,7 +8,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-Velocity = Callable[[Tensor, int], Tensor]  # of the latent and the step's number
+from .network import Network
+
+type Velocity = Callable[[Tensor, float, float], Tensor]  # of the latent, its level and the next level
 
 
 def percent_to_sigma(percent: float) -> float:
@@ -26,31 +28,33 @@ def schedule(steps: int, scheduler: str = "simple") -> list[float]:
     return [percent_to_sigma(i / steps) for i in range(steps + 1)]
 
 
-def renoise(x: Tensor, s: float, higher: float) -> Tensor:
+def renoise(x: Tensor, s: float, higher: float, noise: Tensor) -> Tensor:
     """The forward process from one level up to a higher one."""
     keep = (1 - higher) / (1 - s)
-    return keep * x + math.sqrt(max(higher**2 - (keep * s) ** 2, 0)) * torch.randn_like(x)
+    return keep * x + math.sqrt(max(higher**2 - (keep * s) ** 2, 0)) * noise
 
 
 @dataclass(frozen=True)
 class Sampler:
     steps: int = 20
-    name: str = "euler"  # or euler_ancestral, or dpmpp_2m
+    name: str = "euler"  # or dpmpp_2m, euler_ancestral or lcm
     scheduler: str = "simple"
+    denoise: float = 1.0
 
     @property
     def sigmas(self) -> list[float]:
-        return schedule(self.steps, self.scheduler)
+        return schedule(int(self.steps / self.denoise), self.scheduler)[-self.steps - 1 :]
 
-    def solve(self, velocity: Velocity, x: Tensor) -> Tensor:
-        last = None
+    def solve(self, velocity: Velocity, x: Tensor, network: Network) -> Tensor:
+        """From the noise x, over the network's scenes where denoise is below 1."""
+        x, last = torch.lerp(network.scenes(), x, self.sigmas[0]), None
         for i, (s, following) in enumerate(pairwise(self.sigmas)):
-            estimate = denoised = x + s * velocity(x, i)
+            estimate = denoised = x + s * velocity(x, s, following)
             if self.name == "dpmpp_2m" and last is not None and following:
                 estimate = denoised + (denoised - last) * math.log(s / following) / (
                     2 * math.log(self.sigmas[i - 1] / s)
                 )
-            below = following**2 / s if self.name == "euler_ancestral" else following
+            below = {"euler_ancestral": following**2 / s, "lcm": 0.0}.get(self.name, following)
             x, last = torch.lerp(estimate, x, below / s), denoised
-            x = renoise(x, below, following) if below != following else x
+            x = renoise(x, below, following, network.noise()) if below != following else x
         return x

@@ -54,5 +54,5 @@ def test_every_input_has_a_tooltip_and_three_of_ours_are_in_view(node):
 
 
 def test_the_maths_needs_no_comfyui():
-    code = "import sys, sampling.modes, sampling.scout; print([name for name in sys.modules if 'comfy' in name])"
+    code = "import sys, sampling.driver, sampling.scout; print([name for name in sys.modules if 'comfy' in name])"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "[]"

@@ -2,8 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sampling.algorithms import cfg_mp, cfg_mp_plus
-from sampling.anderson import least_squares
+from sampling.algorithms import cfg_mp, cfg_mp_plus, least_squares
 from support.graphs import randn
 
 seeds, windows, dampings = st.integers(0, 10_000), st.integers(1, 4), st.floats(0.2, 1)

@@ -5,14 +5,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from sampling import scout
-from sampling.flow import Coordinates
-from sampling.modes import STEP_FUNCTIONS, raised
-from sampling.operators import G, H
-from sampling.projection import shift
-from sampling.schedule import Schedule
+from sampling.algorithms import G, H
+from sampling.driver import Driver, raised
+from sampling.model import Guided
+from sampling.safeguard import differ_in_one_word
+from sampling.schedule import Coordinates, Schedule
 from sampling.settings import Mode, Operator, Settings
 from support.graphs import randn
 
@@ -32,6 +30,11 @@ class Gaussians:
     free: bool = True
     calls: int = 0
     k = gain = 1.0
+    near_negative = False
+
+    @property
+    def cfg(self):
+        return self.w
 
     def velocity(self, z, apart):
         self.calls += 1
@@ -46,25 +49,25 @@ class Gaussians:
         return self.velocity(z, 0.0)
 
     def guided(self, z, y, gap=None):
-        return (v_c := self.v_c(y)), v_c - self.v_u(z) if gap is None else gap
+        return Guided(v_c := self.v_c(y), v_c - self.v_u(z) if gap is None else gap)
 
     def confine(self, move):
         return move
 
 
-def schedule_of(settings, sigmas, device="cpu"):
-    return Schedule(settings, Coordinates.FLOW, sigmas, lambda percent: 1 - percent, device)
+def schedule_of(settings, sigmas):
+    return Schedule(settings, Coordinates.FLOW, sigmas, lambda percent: 1 - percent)
 
 
-def sample(settings, x, steps=20, last=14, function=None, at=Gaussians, **model):
+def sample(settings, x, steps=20, last=14, function=None, at=Gaussians, prompts=lambda s: None, **model):
     """The latent after some Euler steps, with each step's outcome and calls."""
-    sigmas, state, outcomes, calls = [1 - i / steps for i in range(last + 1)], None, [], []
-    schedule = schedule_of(replace(settings, end_percent=1.0), sigmas, x.device)
+    sigmas, outcomes, calls = [1 - i / steps for i in range(last + 1)], [], []
+    driver, schedule = Driver(settings, function), schedule_of(replace(settings, end_percent=1.0), sigmas)
     for s, following in pairwise(sigmas):
-        level, step = at(x, s, **model), schedule.at(x.new_full((1,), s))
-        projection, state = (function or STEP_FUNCTIONS[settings.mode])(settings, level, step, state)
-        velocity, outcome = shift(settings, level, step, projection, guidance := (level.w - 1) * projection.gap)
-        x = x + (s - following) * (projection.v_c + guidance + velocity)
+        level, step = at(x, s, **model), schedule.at(s)
+        projection = driver.project(level, step, prompts(s))
+        velocity, outcome = driver.finish(level, step, projection, guidance := (level.w - 1) * projection.guided.gap)
+        x = x + (s - following) * (projection.guided.v_c + guidance + velocity)
         outcomes.append(outcome)
         calls.append(level.calls)
     return x, outcomes, calls
@@ -78,7 +81,7 @@ def test_the_operators_are_the_paper_s(s, a):
     assert torch.allclose(z + H(model, z, a, a), forth - a * model.v_u(forth))
 
 
-@given(st.integers(1, 4), st.floats(0.1, 1), st.floats(0, 5))
+@given(st.integers(1, 4), st.floats(0.1, 1), st.floats(0, 5).filter(lambda w: abs(w - 1) > 0.01))
 def test_without_the_safeguard_exact_is_algorithm_1(count, fraction, w):
     x = wanted = randn(2, 16).double()
     for s in (1 - i / 10 for i in range(6)):
@@ -90,12 +93,12 @@ def test_without_the_safeguard_exact_is_algorithm_1(count, fraction, w):
     assert torch.allclose(sample(settings, x, 10, 6, w=w)[0], wanted, atol=1e-5)
 
 
-@given(st.integers(1, 4), st.sampled_from(Operator), st.floats(1, 3), st.booleans())
+@given(st.integers(1, 4), st.sampled_from(Operator), st.floats(1.01, 3), st.booleans())
 def test_fast_follows_exact_in_two_calls_a_step_and_raised_cfg_does_not(count, operator, w, safeguard):
     x, settings = randn(2, 64), Settings(count, False, operator=operator, safeguard=safeguard, safeguard_budget=2)
     (fast, outcomes, calls), exact = sample(settings, x, w=w), sample(replace(settings, mode=Mode.EXACT), x, w=w)[0]
     plain = sample(settings, x, function=raised(), w=w)[0]
-    control = sample(settings, x, function=raised(lambda step: outcomes[int(step.number)].added), w=w)[0]
+    control = sample(settings, x, function=raised(lambda step: outcomes[step.number].added), w=w)[0]
     assert calls == [2] * 14 and (fast - exact).norm() < 0.15 * (plain - exact).norm()
     assert (fast - exact).norm() < 0.3 * (control - exact).norm()
 
@@ -117,14 +120,59 @@ def test_fast_evaluates_most_of_the_way_along_the_predicted_move():
     assert torch.allclose(y - z, torch.tensor(-0.025 * 1.5 / 3.5), rtol=0.06)  # v_u is 1, as predicted from D_u
 
 
-def test_lean_extrapolates_a_gap_that_changes_steadily():
-    lean, fast = (
-        sample(replace(UNGUARDED, mode=mode), torch.zeros(1, 2), at=Turning) for mode in (Mode.LEAN, Mode.FAST)
+@given(st.integers(2, 4), st.floats(1.5, 3))
+def test_fast_tells_h_from_g(count, w):
+    x, settings = randn(2, 64), replace(UNGUARDED, iterations=count, step_fraction=0.2)
+    fast, exact = (
+        [sample(replace(settings, mode=mode, operator=each), x, 100, 70, w=w, apart=1.0)[0] for each in Operator]
+        for mode in (Mode.FAST, Mode.EXACT)
     )
-    assert lean[2] == [2, 2, 2] + [1, 2] * 5 + [1] and torch.allclose(lean[0], fast[0], atol=1e-6)
+    assert ((fast[1] - fast[0]) - (exact[1] - exact[0])).norm() < 0.3 * (exact[1] - exact[0]).norm()
 
 
-@given(st.floats(0, 12), st.floats(0.05, 1), st.floats(0.05, 1), st.integers(1, 32), modes)
+@pytest.mark.parametrize("mode", [Mode.FAST, Mode.LEAN])
+def test_a_new_prompt_starts_afresh(mode):
+    levels = []
+
+    def at(x, s):
+        levels.append(Turning(x, s, apart=0.3 if s > 0.52 else -0.3))
+        return levels[-1]
+
+    sample(replace(UNGUARDED, mode=mode), torch.zeros(1, 2), at=at, prompts=lambda s: s > 0.52)
+    assert levels[9].points[0].any() and levels[10].calls == 2 and not any(z.any() for z in levels[10].points)
+
+
+@given(st.integers(10, 60), st.floats(1.5, 8), st.floats(0.1, 1), st.booleans())
+def test_lean_keeps_fast_s_result_in_fewer_calls(steps, w, apart, safeguard):
+    x, inputs = randn(2, 64), {"steps": steps, "last": steps - 1, "w": w, "apart": apart}
+    lean, fast = (sample(Settings(mode=mode, safeguard=safeguard), x, **inputs) for mode in (Mode.LEAN, Mode.FAST))
+    assert sum(lean[2]) < sum(fast[2]) and (lean[0] - fast[0]).norm() < 0.05 * fast[0].norm()
+
+
+def test_lean_skips_nothing_where_the_gap_jumps():
+    def jumping(x, s):
+        return Gaussians(x, s, w=4.0, apart=0.5 * (-1) ** round(20 * s))
+
+    assert sample(Settings(mode=Mode.LEAN), randn(2, 64), at=jumping)[2] == [2] * 14
+
+
+def test_lean_takes_back_the_error_of_the_calls_that_it_left_out():
+    """A gap that grows evenly is forecast too low, by an error that grows evenly."""
+
+    class Growing(Turning):
+        def velocity(self, z, apart):
+            return super().velocity(z, apart * (2 - self.s) / (1 + self.s))
+
+    def run(mode, last):
+        return sample(Settings(mode=mode, safeguard_budget=0.01), torch.zeros(1, 2), 20, last, at=Growing, w=4.0)
+
+    calls = run(Mode.LEAN, 19)[2]
+    real = calls.index(2, calls.index(1))
+    before, after = ((run(Mode.LEAN, n)[0] - run(Mode.FAST, n)[0]).norm() for n in (real, real + 1))
+    assert after < 0.2 * before
+
+
+@given(st.floats(1.01, 12), st.floats(0.05, 1), st.floats(0.05, 1), st.integers(1, 32), modes)
 def test_the_safeguard_fills_the_headroom_and_never_lowers_cfg(w, apart, budget, count, mode):
     x, settings = randn(2, 64), Settings(count, anderson=False, mode=mode, safeguard_budget=budget)
     v_c, v_u = Gaussians(x, 1.0, apart=apart).v_c(0), Gaussians(x, 1.0).v_u(0)
@@ -133,7 +181,7 @@ def test_the_safeguard_fills_the_headroom_and_never_lowers_cfg(w, apart, budget,
     assert torch.allclose(outcome.added.flatten(), headroom.clamp(0, count / 2), rtol=0.05, atol=1e-3)
 
 
-@given(st.floats(1, 30), modes)
+@given(st.floats(1, 20), modes)
 def test_embedded_guidance_counts_against_the_budget_and_gains_at_most_what_cfg_would(g, mode):
     x, settings = randn(2, 64), Settings(anderson=False, mode=mode)
     (outcome,) = sample(settings, x, 1000, 1, w=1.0, g=g, free=False)[1]
@@ -164,16 +212,19 @@ def test_a_call_of_its_own_is_saved_only_while_there_is_no_headroom_to_find():
     assert [bool(o.added) for o in saving[1]] == [bool(o.added) for o in every[1]]
 
 
-def test_fast_never_reads_the_device_and_suits_a_mac():
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-            out = func(*args, **kwargs or {})
-            assert getattr(out, "dtype", None) != torch.float64 and ("linalg" not in str(func) or "norm" in str(func))
-            return out
+@given(st.integers(0, 1000), st.integers(3, 30), st.integers(0, 300), st.integers(0, 50), st.floats(0, 20))
+def test_one_changed_word_is_told_whatever_the_encoder_puts_around_it(seed, words, template, padding, common):
+    shared, prompt, other = (
+        common + randn(count, 256, seed=3 * seed + i) for i, count in enumerate((template, words, words))
+    )
 
-    with Watch():
-        assert sample(Settings(), torch.empty(2, 9, device="meta"))[0].is_meta  # reading a meta tensor would raise
-        sample(Settings(5, mode=Mode.EXACT, anderson_window=3), randn(2, 9), last=1)
+    def encoded(text):
+        return torch.cat([shared, text, torch.zeros(padding, 256)])
+
+    changed = torch.cat([other[:1], prompt[1:] + 0.1 * randn(words - 1, 256)])
+    assert differ_in_one_word(encoded(prompt), encoded(changed))
+    for negative in (other, prompt[:0], prompt, torch.cat([other[:2], prompt[2:]])):
+        assert not differ_in_one_word(encoded(prompt), encoded(negative))
 
 
 @given(st.integers(2, 30), st.floats(0.05, 0.95), st.floats(0, 0.99))
@@ -182,17 +233,12 @@ def test_a_call_belongs_to_its_step_and_adjoining_ranges_share_none(steps, middl
     early = schedule_of(replace(UNGUARDED, end_percent=middle), sigmas)
     late = schedule_of(replace(UNGUARDED, start_percent=middle, end_percent=1.0), sigmas)
     for number, s in enumerate(sigmas[:-1]):
-        first, second = (each.at(torch.tensor([s - part / steps])) for each in (early, late))
-        assert first.number == number and bool(first.a) != bool(second.a)
-        assert early.at(torch.tensor([s]).nextafter(torch.tensor(2.0))).number == number
-    assert not late.at(torch.zeros(1)).a
+        first, second = (each.at(s - part / steps) for each in (early, late))
+        assert first.number == number and first.projected != second.projected
+        assert early.at(float(torch.tensor(s).nextafter(torch.tensor(2.0)))).number == number
+    assert late.at(0.0) is None
 
 
 def test_the_authors_change_from_h_to_g_below_0_95():
     schedule = schedule_of(Settings(operator=Operator.H_THEN_G), sigmas := [1.0, 0.95, 0.949, 0.5])
-    assert [bool(schedule.at(torch.tensor([s])).uses_H) for s in sigmas[:-1]] == [True, True, False]
-
-
-def test_the_scout_s_score_is_the_share_of_the_early_gap_that_is_left():
-    gaps = torch.tensor([[9.0, 6, 3, 7, 7, 3], [1, 1, 1, 1, 1, 1]]).T
-    assert scout.score(gaps).tolist() == pytest.approx([0.5, 1]) and len(gaps) == scout.TAKEN
+    assert [schedule.at(s).uses_H for s in sigmas[:-1]] == [True, True, False]

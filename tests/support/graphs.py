@@ -96,10 +96,10 @@ class Graph:
         return first
 
 
-def miniature(name="mini_sd3", text="two red circles and one blue cross", images=1, side=128, **rest):
-    """A graph of stock nodes around a miniature, and its VAE."""
-    model, clip, vae = outputs("CFGMPMiniature", name=name)
-    positive, negative = (call("CLIPTextEncode", clip=clip, text=words) for words in (text, ""))
+def miniature(name="mini_sd3", text="two red circles and one blue cross", images=1, side=128, against="", **rest):
+    """A graph of stock nodes around a miniature, and its VAE. From a side of 480 it is the enlarged miniature."""
+    model, clip, vae = outputs("CFGMPMiniature", name=name, enlarge=side >= 480)
+    positive, negative = (call("CLIPTextEncode", clip=clip, text=words) for words in (text, against))
     latent = call("EmptySD3LatentImage", width=side, height=side, batch_size=images)
     return Graph(model, positive, negative, latent, **rest), vae
 

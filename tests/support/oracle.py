@@ -1,9 +1,11 @@
 """Expected results, written from the formulas in docs/method.md. None of the pack's code is imported.
 
-`expected` runs a stock sampler on a denoiser that computes the changed prediction. `by_the_paper` needs no such
-prediction: it moves the latent and takes Euler steps. The branches come from a closed form or from stock joint calls.
+`expected`, for exact and fast, runs a stock sampler on a denoiser that computes the changed prediction. `by_the_paper`
+needs no such prediction: it moves the latent and takes Euler steps. The branches come from a closed form or from stock
+joint calls.
 """
 
+import math
 from itertools import pairwise
 
 import comfy.model_sampling
@@ -37,10 +39,6 @@ def closed_form(cond=POSITIVE, uncond=NEGATIVE, uncond_velocity=toy.velocity):
     return branches
 
 
-def size(tensor):
-    return tensor.flatten(1).norm(dim=1).view(-1, *[1] * (tensor.ndim - 1))
-
-
 class Oracle:
     """Stands where the sampler expects its guider."""
 
@@ -49,9 +47,15 @@ class Oracle:
         self.covered, self.skip, self.switch = covered, skip, switch
         self.budget, self.g, self.cfg_pp = rest.get("budget", BUDGET), rest.get("guidance", 1), rest.get("cfg_pp")
         self.cfg, self.history = rest.get("cfg", lambda step: guider.cfg), []
+        self.streams, self.added = rest.get("streams"), None
 
     def __getattr__(self, name):
         return getattr(self.guider, name)
+
+    def total(self, tensor):
+        """Over each batch item, or over each of its streams, at the tensor's own shape."""
+        parts = tensor.flatten(1).split(self.streams or tensor[0].numel(), dim=1)
+        return torch.cat([part.sum(dim=1, keepdim=True).expand_as(part) for part in parts], dim=1).view_as(tensor)
 
     def level(self, sigma):
         flow = isinstance(self.inner_model.model_sampling, comfy.model_sampling.CONST)
@@ -67,7 +71,7 @@ class Oracle:
             conds = self.conds.get("negative"), self.conds["positive"]
             return comfy.samplers.sampling_function(self.inner_model, x, sigma, *conds, self.cfg(i), options)
 
-        if i in self.skip or (not projected and (self.mode == "exact" or self.g != 1)):
+        if i in self.skip or not projected:
             return self.guider(x, sigma, model_options, seed)
         s, h, k = self.level(sigmas[i]), self.level(sigmas[i]) - self.level(sigmas[i + 1]), now / self.level(now)
         free, mask = self.covered, self.mask
@@ -81,17 +85,17 @@ class Oracle:
 
         def added(q, w):
             w = w * (1 - s + h) * s / h if self.cfg_pp else w
-            most = projected * (1 if self.mode == "exact" else 2) / self.g
+            most = (1 if self.mode == "exact" else 2) / self.g
             return (self.budget / q + 1 / self.g - w).clamp(0, most).nan_to_num(0) * (1 - h / s)
 
         def reach(q):
-            return (0.3 * q * s).clamp(max=h / 2)
+            return (0.6 * q * s * (1 - s)).clamp(max=h / 2)
 
         def gap_and_q(v_c, v_u):
-            return free * (v_c - v_u), size(free * (v_c - v_u)) / size(free * v_c)
+            return free * (v_c - v_u), (self.total(free * (v_c - v_u) ** 2) / self.total(free * v_c**2)).sqrt()
 
         z = y = 0 * x
-        planned, reused = 0, None
+        planned, level = 0, self.level(now)
         if self.mode == "exact":
             _, q = gap_and_q(*velocities(z))
             planned = added(q, self.cfg(i))
@@ -100,38 +104,23 @@ class Oracle:
                 z = y = z + planned * h / 2 * free * (velocities(z - reach(q) * v_u)[0] - v_u)
             move = z
         elif history := [] if i == self.switch else self.history:
-            (level_0, q_0, uncond_0, gap_0), (level_1, q_1, uncond_1, gap_1) = history[-2:][0], history[-1]
-            trend = (
-                min(max((self.level(now) - level_1) / (level_1 - level_0), 0), 1) if level_0 > level_1 * 1.00001 else 0
-            )
-            q = q_1 * (q_1 / q_0) ** trend
-            b = added(q, self.cfg(i))
-            z = 0.8 * b * h * free * gap_1
-            y = (
-                z
-                - (2 if len(history) == 1 else 1)
-                * reach(q)
-                * b
-                / (self.cfg(i) + b)
-                * free
-                * (uncond_1 + trend * (uncond_1 - uncond_0) - x / k - z)
-                / s
-            )
-            if self.mode == "lean" and not projected:
-                reused = (self.level(now) / level_1) ** 4 * gap_1
-            elif self.mode == "lean" and i >= 3 and i % 2 == 1:
-                reused = gap_1 + trend * (gap_1 - gap_0)
-        v_c = velocities(y)[0]
-        v_u = velocities(z)[1] if reused is None else v_c - free * reused
+            (level_0, q_0, uncond_0, _), (level_1, q_1, uncond_1, gap) = history[-2:][0], history[-1]
+            trend = min(max((level - level_1) / (level_1 - level_0), 0), 1) if level_0 > level_1 * 1.00001 else 0
+            q, uncond = q_1 * (q_1 / q_0) ** trend, uncond_1 + trend * (uncond_1 - uncond_0)
+            b = added(q, self.cfg(i)) * (self.added > 0)
+            z = 0.8 * b * h * free * gap
+            y = z - reach(q) * b / (self.cfg(i) + b) * free * (uncond - x / k - z) / s
+        v_c, v_u = velocities(y)[0], velocities(z)[1]
         gap, found = gap_and_q(v_c, v_u)
         if self.mode != "exact":
-            q, move = found, 0
-            if reused is None:
-                self.history = [*history, (self.level(now), q, x / k + z + s * free * v_u, gap)]
+            q = found
+            earlier = history[:-1] if history and math.isclose(history[-1][0], level, rel_tol=1e-5) else history
+            self.history, move = [*earlier, (level, q, x / k + z + s * free * v_u, gap)], 0
         cond, uncond = x / k + s * v_c, x / k + s * v_u
         guided = mixed(cond, uncond)
-        w = 1 + ((guided - cond) / s * gap).flatten(1).sum(dim=1).view_as(q) / size(gap) ** 2
-        shift = s * (move / h + (added(q, w.nan_to_num(1)) - planned) * gap)
+        w = 1 + self.total((guided - cond) / s * gap) / self.total(gap**2)
+        self.added = added(q, w.nan_to_num(1))
+        shift = s * (move / h + (self.added - planned) * gap)
         if self.cfg_pp:
             mixed(cond + shift, uncond + shift)  # the sampler's hook keeps what it sees last
         return guided + shift

@@ -2,9 +2,12 @@
 
 import comfy.samplers
 import torch
+from comfy.model_patcher import set_model_options_post_cfg_function
+from comfy.patcher_extension import WrappersMP
 from comfy.samplers import KSAMPLER, CFGGuider, sampling_function
 
 from testbed import toy
+from testbed.inprocess import call, node_classes
 
 from .graphs import NEGATIVE, POSITIVE
 
@@ -39,6 +42,36 @@ class ListedCfg(CFGGuider):
         )
 
 
+class HiddenCfg(CFGGuider):
+    """It guides at 3, which none of its attributes tells."""
+
+    def predict_noise(self, x, timestep, model_options, seed):
+        return sampling_function(
+            self.inner_model, x, timestep, *map(self.conds.get, reversed(CONDS)), 3.0, model_options
+        )
+
+
+class StreamCfg(CFGGuider):
+    """Like LTXVDualCFGGuider, in hosts that lack it: a scale for the video and another for the audio."""
+
+    def predict_noise(self, x, timestep, model_options, seed):
+        video = self.conds["positive"][0]["model_conds"]["latent_shapes"].cond[0][1:].numel()
+        scales = torch.where(torch.arange(x.shape[-1], device=x.device) < video, self.video_cfg, self.audio_cfg)
+        mixing = {"sampler_cfg_function": lambda args: torch.lerp(args["uncond"], args["cond"], scales)}
+        return super().predict_noise(x, timestep, model_options | mixing | {"disable_cfg1_optimization": True}, seed)
+
+
+def stream_guider(video, audio, conds):
+    def make(model):
+        if "LTXVDualCFGGuider" in node_classes():
+            return call("LTXVDualCFGGuider", model=model, **conds, video_cfg=video, audio_cfg=audio)
+        guider = guider_of(StreamCfg, max(video, audio), conds)(model)
+        guider.video_cfg, guider.audio_cfg = video, audio
+        return guider
+
+    return make
+
+
 class StopsGuiding(CFGGuider):
     """Like Adaptive Guidance: it calls calc_cond_batch itself, and at some point stops asking for the negative."""
 
@@ -67,10 +100,10 @@ def inner_loop(monkeypatch, rounds):
 
 
 def with_step_cache(model):
-    """Like TeaCache and MagCache: a function wrapper that answers every other call from the one before."""
+    """A function wrapper that answers every other call from the one before."""
     seen = {}
 
-    def teacache_wrapper(apply_model, args):
+    def reuse(apply_model, args):
         key = tuple(args["cond_or_uncond"])
         if key in seen:
             return args["input"] + seen.pop(key)
@@ -79,7 +112,44 @@ def with_step_cache(model):
         return output
 
     patched = model.clone()
-    patched.set_model_unet_function_wrapper(teacache_wrapper)
+    patched.set_model_unet_function_wrapper(reuse)
+    return patched
+
+
+def with_teacache(model, wrap=lambda function: function):
+    """Like TeaCache and MagCache: a function wrapper under which the network answers every other call from memory."""
+    seen = {}
+
+    def from_memory(executor, x, timestep, context, options):
+        if (key := tuple(options["cond_or_uncond"])) in seen:
+            return seen.pop(key)
+        return seen.setdefault(key, executor(x, timestep, context, options))
+
+    def teacache_wrapper(apply_model, args):
+        options = args["c"]["transformer_options"] | {"wrappers": {WrappersMP.DIFFUSION_MODEL: {None: [from_memory]}}}
+        return apply_model(args["input"], args["timestep"], **args["c"] | {"transformer_options": options})
+
+    patched = model.clone()
+    patched.set_model_unet_function_wrapper(wrap(teacache_wrapper))
+    return patched
+
+
+def with_momentum(model, kind):
+    """Like sd-perturbed-attention's MomentumGuidance: its state lives in the options that it is called with."""
+
+    def ahead(options, value):
+        last, options["momentum"] = options.get("momentum", value), value
+        return value + (value - last) / 2
+
+    def around_batch(executor, *args):
+        cond, uncond = executor(*args)
+        return [ahead(args[-1], cond), uncond]
+
+    patched = model.clone()
+    if kind == "post cfg":
+        patched.set_model_sampler_post_cfg_function(lambda args: ahead(args["model_options"], args["denoised"]))
+    else:
+        patched.add_wrapper(WrappersMP.CALC_COND_BATCH, around_batch)
     return patched
 
 
@@ -105,6 +175,22 @@ def detailing(sampler, factor=1.0):
         return sampler.sampler_function(lying, x, sigmas, **rest, **sampler.extra_options)
 
     return KSAMPLER(detailed)
+
+
+def listening(model, x, sigmas, extra_args, callback, disable, cfg_pp=False):
+    """Like the OCS Sampler: Euler, with a hook that takes the negative at each call whether or not it is needed."""
+    heard = {}
+    for s, following in zip(sigmas, sigmas[1:], strict=False):
+        options = set_model_options_post_cfg_function(
+            extra_args["model_options"].copy(), lambda args: heard.update(args) or args["denoised"], True
+        )
+        denoised = model(x, s.expand(len(x)), **extra_args | {"model_options": options})
+        assert heard["uncond_denoised"].shape == x.shape
+        if cfg_pp:
+            x = (1 - following) * denoised + following * (x - (1 - s) * heard["uncond_denoised"]) / s
+        else:
+            x = torch.lerp(denoised, x, following / s)
+    return x
 
 
 def two_stage(model, x, sigmas, extra_args, callback, disable):

@@ -5,16 +5,12 @@ import torch
 from comfy.patcher_extension import WrappersMP
 from comfy.samplers import CFGGuider, calc_cond_batch
 
-from support import packs
+from support import architectures, packs
 from support.graphs import Graph, calls_made
 from support.oracle import PAPER, assert_projects, by_the_paper, closed_form, off, settings
 from support.packs import CONDS
 from testbed import toy
-from testbed.inprocess import call, node_classes
-
-
-def needs(node):
-    return pytest.mark.skipif(node not in node_classes(), reason="newer than this ComfyUI")
+from testbed.inprocess import call
 
 
 def dual_cfg(**scales):
@@ -51,11 +47,11 @@ def test_three_way_guiders_use_their_least_conditional_branch(guider, uncond, sa
     assert off(graph.projected(**PAPER | {"mode": "fast"}), wanted, stock) < 0.15
     assert cost(graph, lambda: graph.through("apply", **settings("fast"))) == cost(graph, graph.stock)
     assert f"in {calls_made(graph)} model calls" in said()[-1]
-    assert cost(graph, lambda: graph.through("apply", **settings("lean"))) == cost(graph, graph.stock) - 12
+    saved = cost(graph, graph.stock) - cost(graph, lambda: graph.through("apply", **settings("lean")))
+    assert saved >= 10 and f"lean saved {saved} calls" in said()[-1]
 
 
-@needs("DualModelGuider")
-@pytest.mark.parametrize(("mode", "negatives"), [("exact", 48), ("fast", 20), ("lean", 8)])
+@pytest.mark.parametrize(("mode", "negatives"), [("exact", 48), ("fast", 20)])
 def test_dual_model_runs_the_negative_on_the_second_model(mode, negatives):
     def other(x, level, prompt):
         return 0.7 * toy.velocity(x, level, prompt)
@@ -68,7 +64,46 @@ def test_dual_model_runs_the_negative_on_the_second_model(mode, negatives):
     assert_projects(graph, mode, branches=closed_form(uncond_velocity=other))
 
 
-@needs("DualModelGuider")
+def test_lean_spares_the_second_model(said):
+    second = toy.model(lambda *inputs: 0.9 * toy.velocity(*inputs))
+    graph = Graph(guider=lambda model: call("DualModelGuider", model=model, model_negative=second, cfg=3.0, **CONDS))
+    graph.steps = 20
+    lean, negatives = graph.through("apply", **settings("lean")), calls_made(Graph(second))
+    assert negatives < 15 and f"lean saved {20 - negatives} calls" in said()[-1]
+    assert off(lean, graph.through("apply", **settings("fast")), graph.stock()) < 0.1
+
+
+def test_a_cfg_that_the_guider_does_not_state_is_measured_and_kept(mode):
+    """Only the first call, which cannot know it, differs from a run at a stated cfg."""
+    hidden, stated = Graph(guider=packs.guider_of(packs.HiddenCfg, None), steps=20), Graph(steps=20)
+    inputs = {"mode": mode, "safeguard_budget": 10.0, "iterations": 8}
+    assert torch.equal(hidden.stock(), stated.stock())
+    assert off(hidden.projected(**inputs), stated.projected(**inputs), stated.stock()) < 0.01
+
+
+def audio_and_video(video, audio):
+    graph = architectures.ltx_audio_video()
+    conds = {"positive": graph.positive, "negative": graph.negative}
+    return replace(graph, guider=packs.stream_guider(video, audio, conds))
+
+
+@pytest.mark.parametrize("mode", ["exact", "fast", "lean"])
+def test_a_stream_at_cfg_1_is_left_alone(mode, said):
+    graph, video = audio_and_video(1.0, 7.0), 128 * 2 * 3 * 3
+    for block in graph.network.transformer_blocks:  # so that the video does not listen to the audio
+        for weight in block.audio_to_video_attn.to_out.parameters():
+            weight.data.zero_()
+    result, stock = graph.projected(**settings(mode)), graph.stock()
+    assert torch.allclose(result[:, :video], stock[:, :video], atol=1e-5)
+    assert not torch.allclose(result[:, video:], stock[:, video:], atol=1e-2)
+    assert "video cfg 1 was left alone" in said()[-1] and "audio cfg 7 acted as" in said()[-1]
+
+
+def test_each_stream_goes_by_its_own_scale(mode, said):
+    audio_and_video(2.0, 90.0).through("apply", **settings(mode))
+    assert "video cfg 2 acted as" in said()[-1] and "Nothing added: audio cfg 90 already" in said()[-1]
+
+
 def test_dual_model_with_one_network_in_both_places(mode):
     graph = Graph(
         guider=lambda model: call("DualModelGuider", model=model, model_negative=model.clone(), cfg=3.0, **CONDS)
@@ -103,14 +138,12 @@ def test_steps_on_which_a_guider_drops_the_negative_are_plain(mode):
     assert_projects(Graph(guider=packs.guider_of(packs.StopsGuiding)), mode, skip=range(3, 8))
 
 
-@needs("CFGOverride")
 @pytest.mark.parametrize(("cfg", "override", "skip"), [(1.0, 3.0, (0, 1, 5, 6, 7)), (3.0, 1.0, (2, 3, 4))])
 def test_the_cfg_in_force_decides(cfg, override, skip, mode):
     graph = Graph(call("CFGOverride", model=toy.model(), cfg=override, start_percent=0.2, end_percent=0.55), cfg=cfg)
     assert_projects(graph, mode, skip=skip, cfg=lambda step: 3.0)
 
 
-@needs("CFGOverride")
 def test_guidance_that_is_overridden_to_1_costs_what_stock_does(mode):
     graph = Graph(call("CFGOverride", model=toy.model(), cfg=1.0), steps=20)
     result = graph.through("sampler", **settings(mode))

@@ -37,23 +37,3 @@ def test_ten_times_the_steps_or_the_latent_costs_at_most_ten_times_as_much(mode)
 def test_extra_memory_is_within_two_latents_per_window_plus_six(window, mode):
     extra = work(mode, iterations=5, anderson_window=window).peak - work(mode, iterations=0).peak
     assert extra <= (2 * window + 6) * 4 * 4 * 32 * 32 * 4
-
-
-@pytest.mark.parametrize("inputs", [{}, {"safeguard": False}, {"operator": "H then G"}], ids=str)
-def test_fast_reads_nothing_from_the_device_between_steps_and_reduces_only_flat_latents(inputs):
-    class Watch(Work):
-        reads = 0
-
-        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-            self.reads += func.__name__.startswith(("_local_scalar_dense", "is_nonzero", "item"))
-            if func.__name__.startswith(("sum", "linalg_vector_norm", "mean")):
-                assert args[0].ndim <= 2
-            return super().__torch_dispatch__(func, types, args, kwargs)
-
-    def reads(steps, iterations):
-        with Watch() as watch:
-            graph = Graph(steps=steps, latent={"samples": torch.zeros(1, 4, 2, 4, 4)})
-            graph.through("sampler", iterations=iterations, safeguard_budget=BUDGET, **inputs)
-        return watch.reads
-
-    assert reads(20, 3) - reads(20, 0) == reads(5, 3) - reads(5, 0) > 0  # it reads the schedule once

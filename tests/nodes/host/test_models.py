@@ -66,9 +66,14 @@ def test_models_that_predict_a_jump_are_refused_unless_they_sample_plainly(key):
     assert calls_made(graph) == 0 and torch.equal(graph.projected(), graph.stock())
 
 
-@pytest.mark.parametrize("name", ["unet", "wan", "qwen_image", "flux2", "ltx", "ltx_audio_video"])
+@pytest.mark.parametrize("name", ["unet", "wan", "qwen_image", "flux2", "ltx"])
 def test_real_architectures(name, mode):
     assert_projects(getattr(architectures, name)(), mode)
+
+
+def test_audio_and_video_each_have_a_budget_of_their_own(mode, said):
+    assert_projects(architectures.ltx_audio_video(), mode, streams=[128 * 2 * 3 * 3, 8 * 5 * 16])
+    assert "video cfg 3 acted as" in said()[-1] and "audio cfg 3 acted as" in said()[-1]
 
 
 @pytest.mark.parametrize("name", ["mini_sd3", "mini_flux"])
@@ -113,10 +118,19 @@ def with_guidance_disabled():
     return replace(graph, positive=call("FluxDisableGuidance", conditioning=graph.positive))
 
 
-@pytest.mark.parametrize("build", [Graph, without_guidance_input, with_guidance_disabled])
-def test_zero_guidance_needs_the_input(build, said):
+def with_guidance_0():
+    graph = architectures.flux2(guidance_embed=True)
+    return replace(graph, positive=call("FluxGuidance", conditioning=graph.positive, guidance=0.0))
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [(build, "cfg is 1") for build in (Graph, without_guidance_input)]
+    + [(build, "guidance is 0 or disabled. Set it") for build in (with_guidance_disabled, with_guidance_0)],
+)
+def test_zero_guidance_needs_the_input(build, cause, said):
     graph, ran = replace(build(), cfg=1.0), []
-    assert torch.equal(graph.projected(), graph.stock()) and "cfg is 1" in said()[-1]
+    assert torch.equal(graph.projected(), graph.stock()) and cause in said()[-1]
     graph.network.register_forward_hook(lambda *args: ran.append(True))
     for form in graph.forms:
         with pytest.raises(ValueError, match="no guidance input.*Choose 'auto'"):

@@ -1,4 +1,6 @@
+import re
 from dataclasses import replace
+from functools import partial
 
 import comfy.sd
 import pytest
@@ -9,14 +11,16 @@ from support import architectures, packs
 from support.graphs import Graph, calls_made, miniature, randn
 from support.oracle import PAPER, assert_projects, assert_unnoticed, by_the_paper, closed_form, joint, off, settings
 from testbed import WEIGHTS, toy
-from testbed.inprocess import call, node_classes
+from testbed.inprocess import call
 
 CACHING = {"reuse_threshold": 1.0, "start_percent": 0.0, "end_percent": 1.0}
 LAYERS = {"double_layers": "1", "single_layers": "", "start_percent": 0.0, "end_percent": 1.0}
 CACHES = {
     "EasyCache": lambda model: call("EasyCache", model=model, **CACHING),
     "LazyCache": lambda model: call("LazyCache", model=model, **CACHING),
-    "another pack's": packs.with_step_cache,
+    "TeaCache": packs.with_teacache,
+    "TeaCache in a partial": lambda model: packs.with_teacache(model, partial),
+    "an unknown one": packs.with_step_cache,
 }
 
 
@@ -68,17 +72,83 @@ def test_caches_neither_answer_nor_notice_the_projection_s_own_calls(cache, monk
 def test_under_a_cache_the_count_is_what_ran(cache, mode, said):
     graph = Graph(CACHES[cache](toy.model()), steps=12)
     graph.through("sampler", **settings(mode))
-    if cache == "another pack's":
+    if cache.startswith("TeaCache"):
         assert f"in {calls_made(graph) + 12} model calls, counting any that a cache answered" in said()[-1]
     else:
         assert f"in {calls_made(graph)} model calls." in said()[-1]
     assert sum(len(labels) for labels in graph.network.labels if len(labels) == 2) < 24
 
 
-def test_an_old_answer_from_a_cache_is_never_compared_with_a_fresh_one(said):
-    graph = Graph(packs.with_step_cache(toy.model()), negative=toy.prompt(0.8), cfg=1.0)
+@pytest.mark.parametrize("cache", ["TeaCache", "TeaCache in a partial", "an unknown one"])
+def test_an_old_answer_from_a_cache_is_never_compared_with_a_fresh_one(cache, said):
+    graph = Graph(CACHES[cache](toy.model()), negative=toy.prompt(0.8), cfg=1.0)
     assert off(graph.projected(unconditional="negative prompt"), graph.stock(), Graph(cfg=1.0).stock()) < 1e-4
     assert "Nothing to project" in said()[-1]
+
+
+def test_an_unknown_cache_never_hands_the_guider_an_answer_at_guidance_0(mode):
+    """On this model an answer holds at every later step, so only one for another guidance can change the result."""
+
+    def model():
+        return toy.model(lambda x, level, prompt: (prompt / level).expand_as(x), guidance_input=True)
+
+    cached, plain = Graph(packs.with_step_cache(model()), cfg=1.0), Graph(model(), cfg=1.0)
+    inputs = settings(mode, safeguard=False)
+    assert off(cached.through("sampler", **inputs), plain.through("sampler", **inputs), plain.stock()) < 1e-3
+
+
+def test_a_wrapper_that_is_only_named_like_a_cache_acts_on_every_call(mode, said):
+    def clear_cache_and_scale(apply_model, args):
+        return 0.9 * apply_model(args["input"], args["timestep"], **args["c"])
+
+    graph = Graph()
+    graph.model.set_model_unet_function_wrapper(clear_cache_and_scale)
+    assert_projects(graph, mode)
+    assert "cache" not in said()[-1]
+
+
+@pytest.mark.parametrize("kind", ["post cfg", "cond batch"])
+def test_a_patch_that_keeps_its_state_in_the_options_acts_as_in_stock(kind, mode):
+    graph = Graph(packs.with_momentum(toy.model(), kind))
+    stock = graph.stock()
+    assert not torch.allclose(stock, Graph().stock(), atol=1e-3)
+    assert torch.equal(graph.projected(iterations=0), stock)
+    assert torch.equal(graph.projected(mode=mode, safeguard_budget=0.01), stock)
+    slight = graph.projected(**settings(mode, step_fraction=0.01))
+    assert 0 < (slight - stock).norm() < 0.2 * (Graph().stock() - stock).norm()
+
+
+@pytest.mark.parametrize(
+    ("node", "saves"),
+    [("TomePatchModel", True), ("HyperTile", True), ("NAGuidance", False), ("SelfAttentionGuidance", False)],
+)
+def test_lean_keeps_the_negative_only_for_a_patch_that_reads_it(node, saves, said):
+    graph = patched(replace(architectures.unet(), steps=20, cfg=1.5), node)
+    lean, stock = (
+        sum(map(len, batches(graph, run))) for run in (lambda: graph.through("sampler", mode="lean"), graph.stock)
+    )
+    assert (f"lean saved {stock - lean} calls" if saves else "needs the negative at every step") in said()[0]
+    assert (lean < stock) == saves
+
+
+def test_the_node_speaks_in_the_cfg_that_was_typed(mode, said):
+    graph = Graph(cfg=3.0)
+    graph.model.set_model_sampler_cfg_function(
+        lambda args: torch.lerp(args["uncond"], args["cond"], 2 * args["cond_scale"] - 1)
+    )
+    graph.through("sampler", **settings(mode))
+    assert "cfg 3 acted as" in said()[-1]
+    graph.through("sampler", mode=mode, safeguard_budget=0.6)
+    below = float(re.search(r"lower cfg below ([\d.]+)", said()[-1])[1])
+    for cfg, steps in ((below - 0.1, range(3, 7)), (below + 0.3, range(3))):
+        replace(graph, cfg=cfg).through("sampler", mode=mode, safeguard_budget=0.6)
+        assert int((re.search(r"Projected (\d)", said()[-1]) or "00")[1]) in steps
+
+
+def test_a_patch_that_switches_guidance_off_is_not_overruled(said):
+    graph = Graph()
+    graph.model.set_model_sampler_post_cfg_function(lambda args: args["cond_denoised"])
+    assert torch.equal(graph.projected(**settings("fast")), graph.stock()) and "switches cfg off" in said()[-1]
 
 
 @pytest.mark.parametrize("key", ["animate2_cache", "qwen_image21_cache"])
@@ -89,14 +159,13 @@ def test_a_cache_that_skips_no_steps_is_not_mentioned(key, said):
     assert "Projected 6 of 8" in said()[-1] and "cache" not in said()[-1]
 
 
-@pytest.mark.skipif("FluxKVCache" not in node_classes(), reason="newer than this ComfyUI")
 def test_the_flux_kv_cache_is_filled_as_in_stock(monkeypatch, said):
     graph, reference = architectures.flux2(), {"samples": randn(1, 128, 3, 4)}
     conds = {n: call("ReferenceLatent", conditioning=getattr(graph, n), latent=reference) for n in packs.CONDS}
     graph = patched(replace(graph, **conds, steps=20), "FluxKVCache")
     assert_unnoticed(graph, monkeypatch)
     assert batches(graph, lambda: graph.through("sampler", **settings("lean"))) == batches(graph, graph.stock)
-    assert "lean ran as fast" in said()[-1]
+    assert "lean saved no calls: a patch" in said()[-1]
 
 
 @pytest.mark.parametrize(

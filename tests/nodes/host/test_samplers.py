@@ -53,6 +53,14 @@ def test_a_sampler_with_calls_inside_its_steps(mode):
     assert_projects(Graph(sampler=KSAMPLER(packs.two_stage)), mode)
 
 
+@pytest.mark.parametrize("twin", ["euler", "euler_cfg_pp"])
+def test_a_sampler_that_takes_the_negative_is_cfg_pp_only_if_it_steps_along_it(twin, mode):
+    inputs, stock = {"steps": 20, "cfg": 1.5}, Graph(steps=20, cfg=1.5, sampler_name=twin)
+    graph = Graph(sampler=KSAMPLER(packs.listening, {"cfg_pp": twin != "euler"}), **inputs)
+    result, wanted = (each.projected(mode=mode, safeguard_budget=2.0) for each in (graph, stock))
+    assert type(result) is torch.Tensor and off(result, wanted, stock.stock()) < 1e-3
+
+
 def test_churn(mode):
     assert_projects(Graph(sampler=KSAMPLER(sampler_object("euler").sampler_function, {"s_churn": 0.3})), mode)
 

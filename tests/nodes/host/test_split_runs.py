@@ -44,7 +44,7 @@ def test_two_halves_equal_the_whole(form, inputs):
 def test_fast_stays_close_to_exact_when_split():
     graph, _ = miniature(images=4, steps=20, cfg=2.0)
     exact, stock = graph.through("sampler", mode="exact"), graph.stock()
-    assert torch.tensor([*map(off, in_two(graph, "advanced"), exact, stock)]).median() < 0.15
+    assert torch.tensor([*map(off, in_two(graph, "advanced"), exact, stock, strict=False)]).median() < 0.15
 
 
 @pytest.mark.parametrize("form", ["advanced", "apply", "custom"])

@@ -1,4 +1,4 @@
-"""Bootstrap samples of each measure. Runs of one size are resampled alike, so their differences are paired."""
+"""Bootstrap samples of each measure of a run. Runs of one size are resampled alike, so their differences are paired."""
 
 from functools import cache
 from types import ModuleType
@@ -6,27 +6,37 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from sampling.vectors import norm
+from sampling.model import norm
 
-from .. import miniatures
+from .. import codec, statistics
+from ..statistics import resamples
 from . import judge
 from .runs import Run
 
-
-@cache
-def resamples(images: int, count: int) -> Tensor:
-    """Rows of image indices. The first row is the sample itself."""
-    drawn = torch.randint(images, (count, images), generator=torch.Generator().manual_seed(0))
-    return torch.cat([torch.arange(images)[None], drawn])
+DRAWS = 2000
 
 
 @cache
 def share(run: Run, flag: str = "right") -> Tensor:
-    return 100 * run.load(flag).float()[resamples(run.images, 2000)].mean(dim=1)
+    return 100 * run.load(flag).float()[resamples(run.images, DRAWS)].mean(dim=1)
 
 
 def calls(run: Run) -> float:
     return float(run.load("calls").mean())
+
+
+def pictures(run: Run) -> Tensor:
+    return codec.decode(run.load("latents"))
+
+
+def contrast(run: Run, base: Run) -> Tensor:
+    rows = resamples(run.images, DRAWS)
+    return statistics.contrast(*(statistics.deviations(pictures(each))[rows] for each in (run, base)))
+
+
+def distance(lean: Run, fast: Run) -> Tensor:
+    """In percent."""
+    return 100 * statistics.distances(pictures(lean), pictures(fast))[resamples(lean.images, DRAWS)].mean(dim=1)
 
 
 def off(fast: Run, exact: Run, plain: Run) -> Tensor:
@@ -34,15 +44,9 @@ def off(fast: Run, exact: Run, plain: Run) -> Tensor:
 
     It is taken over the images that exact changes by more than rounding.
     """
-    a, b, c = (run.load("latents") for run in (fast, exact, plain))
+    a, b, c = (run.load("latents").flatten(1) for run in (fast, exact, plain))
     ratios = (norm(a - b) / norm(c - b))[norm(c - b) > 1e-4 * norm(c)]
-    return ratios[resamples(len(ratios), 2000)].median(dim=1).values
-
-
-def effect(exact: Run, plain: Run) -> float:
-    """The median change that exact makes to the final latent, in percent."""
-    b, c = (run.load("latents") for run in (exact, plain))
-    return 100 * float((norm(c - b) / norm(c)).median())
+    return ratios[resamples(len(ratios), DRAWS)].median(dim=1).values
 
 
 @cache
@@ -63,16 +67,7 @@ def frechet_distance(features: Tensor, mean: Tensor, root: Tensor) -> Tensor:
 @cache
 def frechet(run: Run) -> Tensor:
     """Resampling with repeats inflates this distance, so the draws are centred on the sample's own."""
-    features, real = run.load("features").double(), real_statistics(miniatures.subject(run.model))
+    features, real = run.load("features").double(), real_statistics(run.model.subject)
     values = torch.stack([frechet_distance(features[rows], *real) for rows in resamples(run.images, 40)])
     values[1:] += values[0] - values[1:].mean()
     return values.float()
-
-
-def margin(samples: Tensor) -> float:
-    """Half of the 95% interval, from the bootstrap's standard error."""
-    return 1.96 * float(samples[1:].std())
-
-
-def interval(samples: Tensor, form: str = ".1f") -> str:
-    return f"{samples[0]:{form}} ± {margin(samples):{form.lstrip('+')}}"
