@@ -1,8 +1,7 @@
-"""The Compare and Seed Scout templates as a new user runs them, with a miniature in place of the downloads."""
+"""The Compare templates as a new user runs them, with a miniature in place of the downloads."""
 
 import json
 
-import numpy as np
 import pytest
 from PIL import Image
 
@@ -72,20 +71,3 @@ def test_the_templates_for_custom_sampling_run(app, template):
     set_inputs(app, node, seed=next(SEEDS), seeds=1, cfg_values="1.5")
     assert len(app.server.images(app.run(), node)) == 2
     app.says(node, "acted as")
-
-
-@pytest.mark.views("host-canvas", "newest-vue")
-def test_the_scout_template_samples_each_kept_seed_in_order(app):
-    ids = open_with_a_miniature(app, "Seed Scout")
-    (node,), (sampler,), (save,) = ids("CFGMPSeedScout"), ids("KSampler"), ids("SaveImage")
-    first = next(SEEDS)
-    set_inputs(app, node, seed=first, candidates=2, keep=2)
-    prompt = app.prompt()
-    files = app.server.images(app.run(), save)
-    best = int(app.says(node, "ranks first").split()[1])
-    app.page.wait_for_function(SHOWN, arg=node)
-    app.shoot("scout")
-    for file, seed in zip(files, (best, 2 * first + 1 - best), strict=True):
-        prompt[sampler]["inputs"]["seed"] = seed
-        (typed,) = app.server.images(app.server.finished(app.server.queue(prompt)), save)
-        assert np.array_equal(Image.open(file), Image.open(typed))
