@@ -64,8 +64,11 @@ def outputs(node_id: str, **inputs: Any) -> tuple[Any, ...]:
     node = node_classes()[node_id]
     if hasattr(node, "PREPARE_CLASS_CLONE"):
         node = node.PREPARE_CLASS_CLONE(None)
+    inputs = defaults(node_id) | inputs
+    if getattr(node, "INPUT_IS_LIST", False):
+        inputs = {name: [value] for name, value in inputs.items()}
     with torch.inference_mode():
-        result = getattr(node(), node.FUNCTION)(**{**defaults(node_id), **inputs})
+        result = getattr(node(), node.FUNCTION)(**inputs)
     return getattr(result, "args", result)
 
 

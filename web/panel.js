@@ -4,7 +4,7 @@ import { app } from "../../scripts/app.js";
 
 /** @import {DomHost, GraphNode} from "../../scripts/app.js" */
 
-const NAME = "$$cfg-mp-status";
+const STATUS = "cfg-mp-status";
 const MARGIN = 8;
 const STYLE = `
   padding: 6px 8px;
@@ -21,16 +21,20 @@ const STYLE = `
 // Whichever graph is in view, because it takes a drawing to hide the panel of a node in another one.
 const redraw = () => app.canvas.setDirty(true, true);
 
-/** @param {GraphNode} node */
-function addPanel(node) {
+/**
+ * A widget that holds a box of that class, and is as tall as what is put in the box.
+ * @param {GraphNode} node
+ * @param {string} kind
+ */
+export function addPanel(node, kind) {
   const frame = document.createElement("div"); // ComfyUI sizes this, and the text sizes the box in it
   frame.style.overflow = "clip";
   const box = frame.appendChild(document.createElement("div"));
-  box.className = "cfg-mp-status";
+  box.className = kind;
   box.style.cssText = STYLE;
   // A new frame has no width, so the text stands a letter to a line. A node that grew to fit that would never shrink.
   const height = () => (frame.offsetWidth ? box.offsetHeight : 0) + 2 * MARGIN;
-  const widget = /** @type {GraphNode & DomHost} */ (node).addDOMWidget(NAME, "cfg-mp-status", frame, {
+  const widget = /** @type {GraphNode & DomHost} */ (node).addDOMWidget(`$$${kind}`, kind, frame, {
     serialize: false,
     hideInPanel: true,
     margin: MARGIN,
@@ -50,9 +54,9 @@ function addPanel(node) {
  */
 export function showText(node, text) {
   const widget = /** @type {ReturnType<typeof addPanel> | undefined} */ (
-    node.widgets?.find(({ name }) => name === NAME)
+    node.widgets?.find(({ type }) => type === STATUS)
   );
-  if (text) (widget ?? addPanel(node)).element.children[0].textContent = text;
+  if (text) (widget ?? addPanel(node, STATUS)).element.children[0].textContent = text;
   else if (widget) node.removeWidget(widget);
   redraw();
 }

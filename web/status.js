@@ -27,7 +27,7 @@ const isOurs = (node) => node.comfyClass?.startsWith("CFGMP");
  * @param {Graph} graph
  * @returns {Generator<[string, GraphNode]>}
  */
-function* nodesById(graph, prefix = "") {
+export function* nodesById(graph, prefix = "") {
   for (const node of graph.nodes) {
     yield [`${prefix}${node.id}`, node];
     if (node.isSubgraphNode()) yield* nodesById(node.subgraph, `${prefix}${node.id}:`);

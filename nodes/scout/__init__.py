@@ -1,1 +1,1 @@
-"""CFG-MP Seed Scout: a few rough steps of several seeds, ranked by their prediction gap."""
+"""CFG-MP Seed Scout: the first steps of several seeds, ranked and shown for the user to pick from."""

@@ -1,78 +1,78 @@
-"""Trying one seed."""
+"""Trying seeds."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
-import torch
-from PIL import Image
+from torch import Tensor
 
 from ...sampling import scout
-from ...sampling.driver import raised
-from ...sampling.safeguard import NO_GAP
-from ...sampling.settings import Settings
-from ..drawing.images import tile
-from ..host.refusal import Refusal
-from ..status.report import Plain, Report
-from ..trials import pictures
-from ..trials.latents import Latent
+from ..status.report import Report
+from ..trials.latents import seeds_from
 from ..trials.progress import Progress
-from ..trials.stages import Stage, ksampler_stage, sample, uncached
+from .opening import Opening
+from .request import Request
 
-SHOWN = 4  # of a batch's items
-MEASURING, OFF = Settings(end_percent=1.0), Settings(iterations=0)
-NO_SCORE = {
-    Plain.OFF: "this kind of model gives no gap that CFG-MP can measure.",
-    Plain.CFG_1: "there is no gap to rank by at cfg 1, as is normal for Turbo and Lightning models. On other models, "
-    "raise cfg.",
-    Plain.INACTIVE: "a timestep range switches a prompt off on some of these steps, which leaves no gap to rank by. "
-    "Scout with prompts that have no range.",
-}
-NO_DIFFERENCE = (
-    "there is no gap to rank by, because the model predicts the same with and without the prompt. Check that the two "
-    "prompts differ, and that the mask leaves something to paint."
-)
-INVALID = "the model gave invalid numbers (NaN). Try a higher precision."
+
+class Unranked(Enum):
+    INVALID = "the model gave invalid numbers (NaN). Try a higher precision."
+    UNCHANGED = "there is nothing to rank by. Use more steps, and check that any mask leaves something to paint."
 
 
 @dataclass(frozen=True)
 class Candidate:
     seed: int
-    score: float | str  # lower is better. A string says why there is none
-    calls: int
-    tiles: list[Image.Image]
+    score: float | Unranked  # lower is better
+    by_gap: bool  # and not by the change in its picture
+    steps: int
+    report: Report
 
 
-def rough_stage(model: Any, positive: Any, negative: Any, cfg: float) -> Stage:
-    """Without step caches, whose old answers would stand in for the gap."""
-    whole = ksampler_stage(uncached(model), positive, negative, cfg, scout.STEPS, "euler", "simple", denoise=1.0)
-    return replace(whole, sigmas=whole.sigmas[: scout.TAKEN + 1])
+@dataclass
+class Trace:
+    """Follows one run, and says when to stop it."""
+
+    steps: int  # of the whole run
+    extra: int
+    needed: int | None  # the step that is scored. The first candidate finds it
+    advance: Callable[[Any], None]
+    taken: int = 0
+    sizes: list[float] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)  # of the batch items
+    by_gap: bool = False
+    denoised: Tensor | None = None
+
+    def see(self, denoised: Tensor, gap: Tensor | None) -> bool:
+        self.advance(denoised)
+        self.taken += 1
+        if self.needed is None or self.taken <= self.needed:  # some samplers end before they have shown that many
+            doubt = scout.doubt(denoised, self.denoised, gap)
+            self.scores, self.by_gap = scout.score(doubt, denoised).tolist(), gap is not None
+            if self.needed is None:
+                self.sizes.append(float(doubt.norm()))
+                self.needed = self.taken if scout.enough(self.sizes, self.steps) else None
+        self.denoised = denoised
+        return self.needed is not None and self.taken >= min(self.needed + self.extra, self.steps)
+
+    def score(self) -> float | Unranked:
+        """The mean over the batch items that are painted. One that is masked out has no doubt."""
+        if not all(map(math.isfinite, self.scores)):
+            return Unranked.INVALID
+        painted = [score for score in self.scores if score]
+        return sum(painted) / len(painted) if painted else Unranked.UNCHANGED
 
 
-def score(report: Report) -> float | str:
-    """The mean over the batch items that have a gap. One that is masked out has none."""
-    if len(report.records) < scout.TAKEN:
-        return NO_SCORE.get(report.reason(), "a patch on this model hides the gap from CFG-MP. Scout without it.")
-    gaps, q = (torch.tensor([getattr(record, name) for record in report.records]) for name in ("gap", "q"))
-    if not gaps.isfinite().all():
-        return INVALID
-    mean = float(scout.score(gaps)[(q > NO_GAP).any(dim=0)].mean())
-    return mean if math.isfinite(mean) else NO_DIFFERENCE
-
-
-def attempt(stage: Stage, latent: Latent, seed: int, progress: Progress) -> Candidate:
-    latest = None
-    with progress.run() as advance:
-
-        def on_step(denoised: Any) -> None:
-            nonlocal latest
-            latest = denoised
-            advance(denoised)
-
-        try:
-            _, sampled = sample([stage], latent, seed, MEASURING, [raised()], on_step)
-        except Refusal:  # the pictures are still of use
-            _, sampled = sample([stage], latent, seed, OFF, [None], on_step)
-    rough = pictures.rough(stage.guider.model_patcher, latest, latent)
-    tiles = [] if rough is None else [tile(picture) for picture in rough[:SHOWN]]
-    return Candidate(seed, score(sampled.reports[0]), sampled.calls, tiles)
+def attempts(request: Request) -> Iterator[tuple[Candidate, Tensor, Any]]:
+    """Each with its last denoised latent, as the sampler holds it and as a VAE takes it."""
+    opening, extra, needed = Opening(request.latent()), request.extra_steps, None
+    stage = request.stage(opening.watched(request.model))
+    progress = Progress(request.candidates, min(scout.most(stage.steps) + extra, stage.steps))
+    for seed in seeds_from(request.seed, request.candidates):
+        with progress.run() as advance:
+            trace = Trace(stage.steps, extra, needed, advance)
+            samples, report = opening.run(stage, seed, trace.see)
+        needed = trace.needed
+        assert trace.denoised is not None
+        yield Candidate(seed, trace.score(), trace.by_gap, trace.taken, report), trace.denoised, samples

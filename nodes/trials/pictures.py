@@ -1,33 +1,39 @@
-"""Pictures of latents, as (height, width, 3) from 0 to 1. A video shows its middle frame."""
+"""Pictures of latents, as (height, width, 3) from 0 to 1. A clip is a stack of them, and an image is a clip of one."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import torch.nn.functional as F
 from comfy.model_management import throw_exception_if_processing_interrupted
-from comfy.utils import unpack_latents
 from torch import Tensor
 
-from .latents import Latent, streams
+from .latents import streams
 
 
-def decoded(vae: Any, samples: Any) -> Iterator[Tensor]:
+def clips(vae: Any, samples: Any) -> Iterator[Tensor]:
     """One batch item at a time. There are none if the latent or the VAE is for something else, such as sound."""
     for item in streams(samples)[0].split(1):
         throw_exception_if_processing_interrupted()
         if item.ndim >= 4 and (frames := vae.decode(item)).ndim >= 4:
-            frames = frames.flatten(end_dim=-4)
-            yield frames[len(frames) // 2, ..., :3]
+            yield frames.flatten(end_dim=-4)[..., :3]
 
 
-def rough(model: Any, denoised: Any, source: Latent) -> Tensor | None:
-    """A batch of pictures without a VAE, from the denoised latent that a sampler of `source` reports at a step."""
-    if not denoised.is_nested:  # older hosts report a nested latent packed
-        denoised = unpack_latents(denoised, [stream.shape for stream in streams(source["samples"])])[0]
-    x = streams(denoised)[0]
-    if x.ndim not in (4, 5):
-        return None
-    x, form = (x[:, :, x.shape[2] // 2] if x.ndim == 5 else x).float().cpu(), model.get_model_object("latent_format")
+def decoded(vae: Any, samples: Any) -> Iterator[Tensor]:
+    """A picture for each batch item. A video shows its middle frame."""
+    return (clip[len(clip) // 2] for clip in clips(vae, samples))
+
+
+def rough_clips(model: Any, denoised: Tensor) -> Iterator[Tensor]:
+    """As `clips` without a VAE, from a latent as the sampler holds it. Each frame of the latent gives a picture."""
+    if denoised.ndim not in (4, 5):
+        return
+    form = model.get_model_object("latent_format")
+    for item in denoised.float().cpu():
+        yield colours(form, item.movedim(1, 0) if item.ndim == 4 else item[None])
+
+
+def colours(form: Any, x: Tensor) -> Tensor:
+    """Those of ComfyUI's live preview, or the first channels where the latent format has none."""
     if form.latent_rgb_factors is None:
         return x[:, [channel % x.shape[1] for channel in range(3)]].movedim(1, -1).sigmoid()
     if form.latent_rgb_factors_reshape:

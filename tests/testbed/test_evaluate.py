@@ -150,6 +150,7 @@ def test_the_whole_path_draws_each_arm_as_the_nodes_do_and_reports_it(server, co
     rows = dict(zip([*expected, "scouted"], table(page, "Setting").values(), strict=True))
     # The recipe adds 2 calls for each of 3 iterations, on the 3 steps that start before 66.7% of the schedule.
     assert [rows[arm]["Calls"] for arm in ("plain", "plain-3", "fast", "recipe")] == ["8", "8", "8", "26"]
+    assert 8 + 4 * 2 * 2 <= float(rows["scouted"]["Calls"]) <= 8 + 4 * 3 * 2  # four candidates take 2 or 3 steps each
     for arm, row in rows.items():
         asked = zip(pictures[arm], np.repeat(texts, 2), strict=True)
         right = [shapes.correct(a.transpose(2, 0, 1) / 255, prompts.parse(b, shapes.THINGS)) for a, b in asked]
