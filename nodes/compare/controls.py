@@ -38,7 +38,7 @@ def replaying(report: Report) -> StepFunction:
         if added is None or not added.any():
             return plain(settings, model, step, past)
         if model.branches.guidance:
-            raise_guidance(model, 1 + added / model.g)
+            raise_guidance(model, 1 + added[: len(model.request.x)] / model.g)  # the first stream's rows
             return plain(settings, model, step, past)
         b = added[:, None].to(model.x) * model.gain
         return raised(lambda step: b)(settings, model, step, past)

@@ -2,7 +2,7 @@
 
 from comfy_api.latest import io
 
-from . import values
+from . import scales
 from .checks import MOST_ROWS, MOST_SEEDS
 
 ALIASES = ["compare", "xy plot", "prediction gap", "best cfg"]
@@ -14,17 +14,17 @@ def vae() -> io.Input:
 
 def seeds() -> io.Input:
     tooltip = (
-        f"How many seeds to try, 1 to {MOST_SEEDS}, counting up from seed. Each costs a run for every column of every "
-        f"sheet. Seeds times batch size times sheets may be up to {MOST_ROWS}."
+        f"How many seeds to try, 1 to {MOST_SEEDS}, counting up from seed. Each costs up to one run for every column "
+        f"and cfg value. Seeds times batch size times cfg values may be up to {MOST_ROWS}."
     )
     return io.Int.Input("seeds", default=2, min=1, max=MOST_SEEDS, tooltip=tooltip)
 
 
 def options() -> list[io.Input]:
     cfg_values = (
-        f"A sheet for each value, in place of cfg: up to {values.MOST} numbers from 0 to {values.HIGHEST}, such as "
-        "2, 3.5, 5. Where the projection adds to guidance, as on Flux-dev at cfg 1, they are guidance values. Empty "
-        "gives one sheet."
+        f"A row for each value, in place of cfg: up to {scales.MOST} numbers from 0 to {scales.HIGHEST}, such as "
+        "2, 3.5, 5. On a model with a guidance input, such as Flux-dev, they set that guidance and cfg is 1, unless "
+        "unconditional is 'negative prompt'. Empty keeps your cfg."
     )
     lean = "Adds a column in lean mode, which saves model calls, unless mode is lean already."
     exact = "Makes sure of a column in exact mode, which is the slowest, and says how far fast differs from it."
@@ -36,10 +36,10 @@ def options() -> list[io.Input]:
 
 
 def outputs() -> list[io.Output]:
-    latents = "This column's latents as one batch, in the order of the sheets and their rows."
+    latents = "This column's latents as one batch: cfg value by cfg value, and within each seed by seed."
     return [
-        io.Image.Output("sheet", "sheet", "The methods side by side with their settings and costs, per cfg value."),
-        io.Image.Output("gap_plot", "gap_plot", "What was added at each step, and the prediction gap, per sheet."),
+        io.Image.Output("sheet", "sheet", "One picture of every seed, cfg value and method, with their costs."),
+        io.Image.Output("gap_plot", "gap_plot", "What was added at each step, and the prediction gap, per cfg value."),
         *(io.Latent.Output(name, name, latents) for name in ("cfg", "cfg_raised", "cfg_mp", "cfg_mp_plus")),
-        io.String.Output("figures", "figures", "The settings and figures at the top of the sheets, as text."),
+        io.String.Output("figures", "figures", "The sheet's captions as text, and how far the pictures differ."),
     ]

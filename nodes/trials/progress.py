@@ -25,3 +25,7 @@ class Progress:
 
         yield on_step
         self.bar.update_absolute(end)
+
+    def skip(self) -> None:
+        """A run that turned out to be needless."""
+        self.bar.update_absolute(self.bar.current + self.steps)

@@ -100,15 +100,17 @@ def sample(
     return samples, Sampled(reports, sum(seconds))
 
 
+def one_step(stage: Stage, number: int) -> Stage:
+    return Stage(stage.guider, comfy.samplers.sampler_object("euler"), stage.sigmas[number : number + 2])
+
+
 def warm_up(stages: Sequence[Stage], latent: dict[str, Any]) -> None:
     """Take one step with each model, so that no timed run pays for first use.
 
     It is the last step, because patches such as APG forget their state when sigma rises.
     """
-    euler = comfy.samplers.sampler_object("euler")
     for stage in reversed(stages):
-        last = Stage(stage.guider, euler, stage.sigmas[-2:])
-        sample([last], latent, 0, Settings(iterations=0), [None], lambda denoised: None)
+        sample([one_step(stage, stage.steps - 1)], latent, 0, Settings(iterations=0), [None], lambda denoised: None)
 
 
 def timed(sampler: Any, finish: Callable[[float], None]) -> Any:

@@ -1,6 +1,8 @@
 import re
 import sys
+import time
 from dataclasses import replace
+from functools import partial
 
 import comfy.model_management
 import comfy.utils
@@ -8,13 +10,13 @@ import pytest
 import torch
 from comfy.nested_tensor import NestedTensor
 
-from support import architectures
-from support.graphs import Graph, calls_made, flat, randn
+from support import architectures, packs
+from support.graphs import Graph, calls_made, flat, miniature, randn
 from testbed import ROOT, toy
 from testbed.inprocess import call, outputs, pack_module
 
 RAISED_BY_03 = {"safeguard": False, "anderson": False, "iterations": 3, "step_fraction": 0.1, "end_percent": 1.0}
-ROOMY = {"safeguard_budget": 2.0}  # the toy's gap is large, and would leave no headroom
+ROOMY = {"safeguard_budget": 2.0}  # the toy's gap is large, and would use up the default budget
 
 
 class FirstChannels:
@@ -39,7 +41,17 @@ def compare_custom(graph, **inputs):
 
 
 def calls_by_column(figures):
-    return {name: int(calls) for name, calls in re.findall(r"^(.*?): .*; (\d+) model calls", figures, re.MULTILINE)}
+    """Of the last row, for the columns that were sampled."""
+    return {name: int(calls) for name, calls in re.findall(r"^(.*?): .*; (\d+) calls", figures, re.MULTILINE)}
+
+
+def skipped(figures):
+    return re.findall(r"^(.*?): .*; skipped", figures, re.MULTILINE)
+
+
+def scales(figures):
+    """Of each row."""
+    return re.findall(r"^CFG: (.*?);", figures, re.MULTILINE)
 
 
 def flux(guidance, batch=1):
@@ -57,12 +69,16 @@ def added_by_the_projection(graph, **settings):
 
 
 def spread_apart(a, b):
-    return float((a - b).square().mean().sqrt() / b.std())
+    return float((a - b).square().mean().sqrt() / b.std(correction=0))
 
 
-def centre_of_tile(sheet, column, row_from_the_bottom=0):
-    """Tiles of 256 pixels are 6 apart, in a margin of 12. A row's label and the space above it take 32."""
-    return sheet[-12 - 128 - row_from_the_bottom * (256 + 32), 12 + 128 + column * (256 + 6)]
+def place_of(sheet, colour):
+    """The top left corner of the only tile in that colour."""
+    found = ((sheet * 255).round() == (colour * 255).round()).all(dim=-1).float()
+    inside = torch.nn.functional.avg_pool2d(found[None], 8)[0] == 1
+    (top, left), (bottom, right) = inside.nonzero().aminmax(dim=0)
+    assert 30 <= bottom - top <= 32 and 30 <= right - left <= 32  # 256 pixels
+    return int(top), int(left)
 
 
 @pytest.mark.parametrize("mode", ["fast", "lean", "exact"])
@@ -98,13 +114,13 @@ def test_a_constant_rise_is_ksampler_at_the_higher_cfg(sampler_name):
         assert spread_apart(flat(raised), projected) < 0.3 * spread_apart(flat(plain), projected)
     else:
         assert torch.allclose(flat(raised), replace(graph, cfg=3.3).stock(), atol=1e-4)
-        assert "raised to cfg 3.3 on average" in figures
+        assert "CFG raised: cfg 3 + 0.3;" in figures
 
 
 def test_the_rise_is_told_from_the_typed_cfg_under_a_patch_that_rescales_it():
     graph = Graph()
     figures = compare(replace(graph, model=call("RescaleCFG", model=graph.model)), **RAISED_BY_03)[-1]
-    assert "raised to cfg 3.3 on average" in figures
+    assert "CFG raised: cfg 3 + 0.3;" in figures
 
 
 def test_the_raised_column_follows_the_projection_by_step_and_batch_item():
@@ -141,25 +157,136 @@ def test_with_embedded_guidance_the_raised_column_sets_the_models_input_by_step_
 def test_the_figures_give_true_calls_typed_settings_and_the_distance_of_fast_from_exact():
     graph, settings = Graph(steps=20, cfg=2.25), {"safeguard": False, "operator": "H"}
     figures = compare(graph, also_lean=True, also_exact=True, **settings)[-1]
-    calls = {"CFG": 40, "CFG raised": 40, "CFG-MP": 40, "CFG-MP+": 40, "CFG-MP+ lean": 28, "CFG-MP+ exact": 124}
+    alone = replace(graph, model=toy.model())
+    alone.through("sampler", mode="lean", **settings)
+    calls = dict.fromkeys(["CFG", "CFG raised", "CFG-MP", "CFG-MP+"], 40)
+    calls |= {"CFG-MP+ lean": calls_made(alone), "CFG-MP+ exact": 124}
     assert calls_by_column(figures) == calls
     assert calls_made(graph) == sum(calls.values()) + 2  # one step warms the model up
-    assert "cfg 2.25: steps 20, euler, simple, denoise 1, iterations 3, operator H, safeguard false" in figures
-    assert "CFG-MP: cfg 2.25; mode fast, anderson false" in figures
+    assert "steps 20, euler, simple, denoise 1, iterations 3, mode fast, operator H, safeguard false" in figures
+    assert "CFG-MP: cfg 2.25 + 1.5;" in figures and f"6 runs took {sum(calls.values())} model calls." in figures
     fast, exact = (graph.through("sampler", mode=mode, **settings) for mode in ("fast", "exact"))
-    assert f"fast differs from exact by {spread_apart(fast, exact):.1%}" in figures
-    assert f"plain CFG differs from exact by {spread_apart(graph.stock(), exact):.1%}" in figures
+    for name, latent in (("fast", fast), ("plain CFG", graph.stock())):
+        share = sum(map(spread_apart, latent, exact, strict=True)) / 2
+        assert f"{name} differs from exact by {share:.1%}" in figures
+
+
+def test_figures_are_for_one_picture():
+    graph = Graph()
+    added = torch.stack([*added_by_the_projection(graph, safeguard_budget=1.5).values()]).mean(dim=0)
+    figures = compare(graph, seeds=2, safeguard_budget=1.5)[-1]
+    shown = re.findall(r"^CFG-MP: cfg 3 \+ ([\d.]+); 16 calls", figures, re.MULTILINE)
+    assert len(shown) == 4 and shown[0] != shown[1]
+    assert [*map(float, shown[:2])] == pytest.approx(added.tolist(), rel=0.3)  # one digit
+
+
+def test_steps_are_counted_for_one_picture():
+    graph = Graph(model=toy.model(guidance_input=True), cfg=1.0, steps=6)
+    counts = re.search(r"on (\d+) steps? and iterations on (\d+)", compare(graph, seeds=3, safeguard_budget=0.15)[-1])
+    assert sum(map(int, counts.groups())) == 5  # all but the last
+
+
+def test_a_small_rise_is_not_rounded_away():
+    assert "CFG raised: cfg 3 + 0.03;" in compare(Graph(), **RAISED_BY_03 | {"step_fraction": 0.01})[-1]
 
 
 def test_exact_as_the_mode_brings_a_column_of_fast():
-    figures = compare(Graph(), mode="exact")[-1]
+    figures = compare(Graph(), mode="exact", safeguard=False)[-1]
     assert list(calls_by_column(figures))[4:] == ["CFG-MP+ fast"] and "fast differs from exact" in figures
 
 
-def test_no_headroom_is_a_result(said):
-    figures = compare(Graph(cfg=30.0))[-1]
-    assert figures.count("differs from CFG by 0.0%") == 3 and "not raised" in figures
-    assert "Nothing added" in figures and "Nothing added" in said()[-1]
+@pytest.mark.parametrize("mode", ["fast", "exact"])
+def test_where_nothing_is_added_one_run_gives_every_column(mode, said):
+    graph = Graph(cfg=30.0)
+    _, _, *latents, figures = compare(graph, mode=mode)
+    assert calls_made(graph) == 2 + sum(calls_by_column(figures).values())
+    assert (
+        set(skipped(figures)) == {"CFG", "CFG raised", "CFG-MP+"}
+        and "CFG-MP+: cfg 30 + 0; skipped; same as CFG" in figures
+    )
+    assert "Nothing added" in said()[-1] and "Skipped 3 repeats" in said()[-1]
+    assert all(torch.equal(flat(latent), graph.stock()) for latent in latents)
+
+
+@pytest.mark.parametrize(
+    ("mode", "embedded", "budget", "skips"),
+    [
+        ("fast", False, 1.0, True),
+        ("lean", False, 1.0, True),
+        ("fast", True, 0.09, True),
+        ("fast", False, 3.0, False),
+        ("lean", True, 0.3, False),
+        ("exact", False, 1.0, False),
+    ],
+)
+def test_cfg_mp_plus_is_skipped_where_the_budget_holds_it_to_cfg_mp(mode, embedded, budget, skips):
+    graph = Graph(model=toy.model(guidance_input=embedded), cfg=1.0 if embedded else 1.5, steps=6)
+    _, _, plain, _, mp, plus, figures = compare(graph, mode=mode, safeguard_budget=budget)
+    assert ("CFG-MP+" in skipped(figures)) == skips and not torch.equal(flat(mp), flat(plain))
+    assert torch.equal(flat(plus), graph.through("sampler", mode=mode, safeguard_budget=budget))
+
+
+def test_cfg_mp_plus_is_sampled_where_iterations_limits_only_the_forecast():
+    """The forecast goes by the typed cfg, and this patch applies a higher one."""
+    graph = Graph(cfg=1.5)
+    graph.model.set_model_sampler_cfg_function(lambda args: torch.lerp(args["uncond"], args["cond"], 3.0))
+    *_, mp, plus, figures = compare(graph, safeguard_budget=1.5, anderson=False)
+    assert "safeguard_budget was the limit" in figures and not torch.equal(flat(mp), flat(plus))
+    assert torch.equal(flat(plus), graph.through("sampler", safeguard_budget=1.5))
+
+
+@pytest.mark.parametrize("mode", ["fast", "lean", "exact"])
+def test_with_one_iteration_anderson_is_not_sampled_again(mode):
+    graph, settings = Graph(), {"mode": mode, "iterations": 1, "anderson_damping": 0.5, "safeguard": False}
+    *_, plus, figures = compare(graph, **settings)
+    assert set(skipped(figures)) == {"CFG-MP+"} and torch.equal(flat(plus), graph.through("sampler", **settings))
+
+
+def test_damped_anderson_is_the_weaker_one():
+    graph, settings = Graph(cfg=1.5), {"anderson_damping": 0.1, "safeguard_budget": 1.0}
+    _, _, _, _, mp, plus, _ = compare(graph, **settings)
+    for latent, anderson in ((mp, False), (plus, True)):
+        assert torch.equal(flat(latent), graph.through("sampler", anderson=anderson, **settings))
+
+
+def test_lean_is_skipped_beside_a_patch_that_needs_every_negative():
+    graph = Graph()
+    nag = replace(graph, model=call("NAGuidance", model=graph.model))
+    assert set(skipped(compare(nag, also_lean=True, safeguard=False)[-1])) == {"CFG-MP+ lean"}
+
+
+def test_everything_is_sampled_before_anything_is_decoded_and_nothing_is_decoded_twice():
+    graph, decoded = Graph(latent={"samples": torch.zeros(1, 4, 20, 20)}), []
+
+    class Watched(FirstChannels):
+        def decode(self, latent):
+            decoded.append((calls_made(graph), latent.shape[-1]))
+            return super().decode(latent)
+
+    compare(graph, vae=Watched(), cfg_values="20, 30", seeds=2)
+    assert decoded == [(0, 16), *[(2 + 4 * 16, 20)] * 4]  # first a corner, to check the VAE
+
+
+@pytest.mark.parametrize("budget", [0.01, 2.0])
+def test_the_other_columns_take_their_own_steps_and_sampler(budget):
+    graph = Graph(cfg=1.5)
+    other = replace(graph, steps=5, sampler_name="dpmpp_2m")
+    settings = {"safeguard_budget": budget}
+    by_name = compare(graph, mp_steps=5, mp_sampler_name="dpmpp_2m", **settings)
+    by_socket = compare_custom(graph, mp_sigmas=other.schedule(), mp_sampler=other.base_sampler(), **settings)
+    for _, _, plain, raised, _, plus, figures in (by_name, by_socket):
+        assert torch.equal(flat(plain), graph.stock()) and torch.equal(flat(plus), other.through("sampler", **settings))
+        assert torch.equal(flat(raised), other.stock()) == (budget == 0.01)
+        assert re.match("CFG: steps 8.*The others: steps 5", figures)
+        assert {"CFG": 16, "CFG-MP": 10}.items() <= calls_by_column(figures).items()
+
+
+def test_another_schedule_changes_guider_at_the_nearest_noise_level():
+    first = Graph()
+    second, shorter = replace(first, model=toy.model()), replace(first, steps=4).schedule()
+    figures = compare_custom(first, second_guider=guider(second), switch_step=6, mp_sigmas=shorter, safeguard=False)[-1]
+    assert "CFG: steps 8, switch_step 6. The others: steps 4, switch_step 3" in figures
+    assert calls_made(second) == 2 + 2 * 2 + 3 * 2  # the warm-up, two steps of CFG, and one of each other column
 
 
 def test_opting_in_at_cfg_1_costs_the_plain_column_nothing():
@@ -169,19 +296,76 @@ def test_opting_in_at_cfg_1_costs_the_plain_column_nothing():
 
 
 @pytest.mark.parametrize(
-    "text", ["2, 3.5", "2,3.5", " 2  3.5 ", "2;3.5;", "[2.0, 3.50]", "2\n3.5", "２，3.5", "2 3.5 2"]
+    "text",
+    ["2, 3.5", "2,3.5", " 2  3.5 ", "2;3.5;", "[2.0, 3.50]", "2\n3.5", "２，3.5", "2 3.5 2", "2、3.5", "2\xa03.5,"],
 )
-def test_a_list_gives_a_sheet_for_each_cfg(text):
+def test_a_list_gives_one_sheet_with_a_row_for_each_cfg(text):
     graph = Graph(steps=2, cfg=1.0)
     sheets, plots, plain, *_, figures = compare(graph, cfg_values=text)
-    assert len(sheets) == len(plots) == 2 and re.findall(r"^cfg ([\d.]+):", figures, re.MULTILINE) == ["2", "3.5"]
+    assert (len(sheets), len(plots)) == (1, 2) and scales(figures) == ["cfg 2", "cfg 3.5"] * 2
     assert torch.equal(flat(plain), torch.cat([replace(graph, cfg=cfg).stock() for cfg in (2.0, 3.5)]))
 
 
-def test_with_embedded_guidance_at_cfg_1_the_list_is_guidance():
-    _, _, plain, *_, figures = compare(flux(3.5), cfg_values="1, 2.5")
+@pytest.mark.parametrize(("text", "values"), [("2,3,4", "2 3 4"), ("2，5", "2 5"), ("2, 5", "2 5")])
+def test_commas_that_can_only_be_separators(text, values):
+    figures = compare(Graph(steps=2, latent={"samples": torch.zeros(1, 4, 6, 6)}), cfg_values=text)[-1]
+    assert scales(figures) == [f"cfg {value}" for value in values.split()]
+
+
+@pytest.mark.parametrize("cfg", [1.0, 4.0])
+def test_with_embedded_guidance_the_list_is_guidance_at_cfg_1(cfg, said):
+    _, _, plain, *_, figures = compare(replace(flux(3.5), cfg=cfg), cfg_values="1, 2.5")
     assert torch.equal(flat(plain), torch.cat([flux(1.0).stock(), flux(2.5).stock()]))
-    assert re.findall(r"^guidance ([\d.]+):", figures, re.MULTILINE) == ["1", "2.5"]
+    assert scales(figures) == ["guidance 1", "guidance 2.5"]
+    assert "cfg_values sets guidance and cfg is 1" in said()[-1]
+
+
+def test_real_cfg_on_embedded_guidance_is_asked_for_and_named():
+    graph = Graph(model=toy.model(guidance_input=True), steps=3)
+    _, _, plain, *_, figures = compare(graph, cfg_values="2", unconditional="negative prompt")
+    assert torch.equal(flat(plain), replace(graph, cfg=2.0).stock())
+    assert "can burn the picture. For cfg_values to set guidance, set unconditional to 'auto'" in figures
+    assert "can burn the picture. Set cfg to 1" in compare(graph)[-1]
+
+
+def test_with_guidance_switched_off_the_list_is_cfg():
+    graph = flux(0.0)
+    _, _, plain, *_, figures = compare(replace(graph, cfg=4.0), cfg_values="2")
+    assert torch.equal(flat(plain), replace(graph, cfg=2.0).stock()) and "burn" not in figures
+
+
+def test_a_guider_with_a_scale_for_each_stream_is_compared_at_its_own_scales_only():
+    graph = architectures.ltx_audio_video()
+    make = packs.stream_guider(2.0, 7.0, {"positive": graph.positive, "negative": graph.negative})
+    with pytest.raises(ValueError, match="no single cfg for cfg_values"):
+        compare_custom(graph, guider=make(graph.model), cfg_values="2, 6")
+    _, _, plain, _, _, plus, figures = compare_custom(graph, guider=make(graph.model), **ROOMY)
+    graph = replace(graph, guider=make)
+    assert torch.equal(flat(plain), graph.stock()) and torch.equal(flat(plus), graph.through("apply", **ROOMY))
+    assert scales(figures) == ["cfg 2/7"]
+
+
+@pytest.mark.parametrize("text", ["2", "2, 6"])
+def test_a_guider_that_ignores_its_cfg_is_refused_within_single_steps(text):
+    graph = Graph(steps=20)
+    hidden = packs.guider_of(packs.HiddenCfg, 1.0, {"positive": graph.positive, "negative": graph.negative})
+    with pytest.raises(ValueError, match="ignores the cfg that cfg_values sets"):
+        compare_custom(graph, guider=hidden(graph.model), cfg_values=text)
+    assert calls_made(graph) <= 12
+
+
+def test_a_guider_that_guides_on_some_steps_takes_the_list():
+    graph = Graph()
+    at = partial(packs.guider_of, packs.StopsGuiding, conds={"positive": graph.positive, "negative": graph.negative})
+    plain = compare_custom(graph, guider=at(4.0)(graph.model), cfg_values="2, 6")[2]
+    assert torch.equal(flat(plain), torch.cat([replace(graph, guider=at(cfg)).stock() for cfg in (2.0, 6.0)]))
+
+
+def test_a_patch_that_overrides_cfg_gives_no_equal_rows_under_different_values():
+    graph = Graph()
+    overridden = call("CFGOverride", model=graph.model, cfg=3.0, start_percent=0.0, end_percent=1.0)
+    with pytest.raises(ValueError, match="2 and 6 in cfg_values give the very same picture"):
+        compare(replace(graph, model=overridden), cfg_values="2, 6")
 
 
 def test_a_list_leaves_the_guider_as_it_was():
@@ -199,7 +383,7 @@ def test_two_stages_are_two_advanced_samplers():
         early = {"noise_seed": first.seed, "end_at_step": 3, "return_with_leftover_noise": "enable"}
         late = {"latent_image": call(node, **first.inputs(), **early, **settings), "add_noise": "disable"}
         assert torch.equal(flat(latent), flat(call(node, **second.inputs() | late, start_at_step=3, **settings)))
-    assert "cfg 3 then 2: steps 8, switch_step 3" in figures and calls_by_column(figures)["CFG"] == 16
+    assert "steps 8, switch_step 3" in figures and "CFG: cfg 3 then 2; 16 calls" in figures
 
 
 def test_the_list_and_the_rise_reach_both_stages():
@@ -212,6 +396,15 @@ def test_a_second_stage_at_cfg_1_is_sampled_plainly():
     graph = Graph()
     figures = compare_custom(graph, second_guider=guider(replace(graph, cfg=1.0)), switch_step=3)[-1]
     assert set(calls_by_column(figures).values()) == {2 * 3 + 5}
+
+
+def test_a_stage_that_the_safeguard_objects_to_is_left_alone():
+    first = Graph()
+    second = replace(first, cfg=0.5)
+    mp = compare_custom(first, second_guider=guider(second), switch_step=3, **ROOMY)[4]
+    early = {"noise_seed": first.seed, "end_at_step": 3, "return_with_leftover_noise": "enable", "anderson": False}
+    late = {"latent_image": call("CFGMPSamplerAdvanced", **first.inputs(), **early, **ROOMY), "add_noise": "disable"}
+    assert torch.equal(flat(mp), flat(call("KSamplerAdvanced", **second.inputs() | late, start_at_step=3)))
 
 
 def test_patches_neither_reach_the_controls_nor_remember_the_warm_up():
@@ -233,20 +426,23 @@ def test_the_mask_and_the_batch_index_are_used_and_kept(masks):
     assert torch.equal((again - flat(plain)).abs() < 1e-5, untouched.repeat(2, 1))
 
 
-def test_each_picture_is_in_its_row_and_column():
-    sheets, _, *latents, _ = compare(Graph(latent={"samples": torch.zeros(2, 4, 1, 1)}), seeds=2, safeguard=False)
-    for column, latent in enumerate(latents):
-        for row, colour in enumerate(latent["samples"][:, :3, 0, 0].sigmoid().flip(0)):
-            assert torch.allclose(centre_of_tile(sheets[0], column, row), colour, atol=1 / 255)
+def test_a_seed_has_its_cfg_values_one_below_the_other_and_its_methods_side_by_side():
+    graph = Graph(latent={"samples": torch.zeros(1, 4, 1, 1)})
+    (sheet,), _, *latents, _ = compare(graph, seeds=2, cfg_values="1.5, 3", safeguard=False)
+    colours = [latent["samples"][[0, 2, 1, 3], :3, 0, 0].sigmoid() for latent in latents]  # as the sheet orders them
+    places = torch.tensor([[place_of(sheet, colour) for colour in column] for column in colours])
+    tops, lefts = places.unbind(dim=-1)  # by column, then row
+    assert (tops == tops[0]).all() and (tops.diff(dim=1) > 0).all()
+    assert (lefts == lefts[:, :1]).all() and (lefts.diff(dim=0) > 0).all()
 
 
 @pytest.mark.parametrize("packed", [False, True])
 def test_video_shows_its_middle_frame(packed):
     video = torch.zeros(1, 4, 5, 1, 1)
     latent = NestedTensor([video, torch.zeros(1, 2, 7)]) if packed else video
-    sheets, _, plain, *_ = compare(Graph(latent={"samples": latent}), seeds=2)
+    sheets, _, plain, *_ = compare(Graph(latent={"samples": latent}), seeds=2, safeguard=False)
     last = flat(plain)[1, : video.numel()].view(4, 5)
-    assert torch.allclose(centre_of_tile(sheets[0], 0), last[:3, 2].sigmoid(), atol=1 / 255)
+    assert place_of(sheets[0], last[:3, 2].sigmoid())[1] < 8  # in the first column
     assert plain["samples"].is_nested == packed
 
 
@@ -255,13 +451,10 @@ def test_invalid_numbers_are_drawn_and_named():
     assert sheets.isfinite().all() and plots.isfinite().all() and "invalid numbers" in figures
 
 
-def test_many_large_pictures_are_drawn_smaller():
-    class Large:
-        def decode(self, latent):
-            return torch.zeros(1, 1, 1, 3).expand(1, 600, 600, 3)
-
-    one, many = (compare(Graph(steps=2), vae=Large(), seeds=seeds)[0] for seeds in (1, 16))
-    assert one.shape[2] > 4 * 600 and many.shape[2] < 4 * 540
+def test_the_largest_sheet_is_one_that_viewers_open():
+    graph = Graph(steps=2, latent={"samples": torch.zeros(256, 4, 2, 2)})
+    (sheet,) = compare(graph, also_lean=True, also_exact=True)[0]
+    assert max(sheet.shape) < 6000
 
 
 def test_one_progress_bar_for_the_whole_job(monkeypatch):
@@ -272,10 +465,13 @@ def test_one_progress_bar_for_the_whole_job(monkeypatch):
         update(bar, value)
 
     monkeypatch.setattr(comfy.utils.ProgressBar, "update_absolute", watched)
-    compare(Graph(steps=3), seeds=2, cfg_values="2 3", also_lean=True)
+    compare(Graph(steps=3), seeds=2, cfg_values="2 3", also_lean=True, safeguard=False)
     bars, values, totals = zip(*ticks, strict=True)
     assert len(set(bars)) == 1 and list(values) == sorted(values)
     assert set(totals) == {2 * 2 * 5 * 3} and set(values) == set(range(1, 61))
+    ticks.clear()
+    compare(Graph(steps=3, cfg=30.0))
+    assert ticks[-1][1:] == (12, 12)  # with three runs skipped
 
 
 def test_cancel_stops_within_a_step():
@@ -285,7 +481,7 @@ def test_cancel_stops_within_a_step():
 
     graph = Graph(model=toy.model(cancelling))
     with pytest.raises(comfy.model_management.InterruptProcessingException):
-        compare(graph)
+        compare(graph, safeguard=False)
     assert calls_made(graph) == 20
 
 
@@ -303,7 +499,7 @@ def test_the_seconds_leave_out_loading_and_the_first_call(monkeypatch):
     monkeypatch.setattr(comfy.model_management, "load_models_gpu", slow_load)
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
     graph = Graph(model=toy.model(slow_at_first))
-    assert re.findall(r"calls, ([\d.]+) s", compare(graph)[-1]) == ["8.0"] * 4
+    assert re.findall(r"calls, ([\d.]+) s", compare(graph, safeguard=False)[-1]) == ["4.0"] * 8  # a batch of two
 
 
 @pytest.mark.parametrize(
@@ -318,10 +514,19 @@ def test_the_seconds_leave_out_loading_and_the_first_call(monkeypatch):
         ({}, {"seeds": 64, "cfg_values": "2 3 4"}, "384 rows of pictures, and the most is 256"),
         ({"latent": {"samples": torch.zeros(1, 4, 9)}}, {}, "draws pictures"),
         ({}, {"cfg_values": "2, 1, 3"}, "nothing to compare at 1.*Take it out"),
-        ({}, {"cfg_values": "1"}, "cfg_values takes the place of cfg"),
+        ({}, {"cfg_values": "1"}, "Here cfg_values sets that scale"),
+        ({"cfg": 0.5}, {}, "nothing to compare. Nothing added: below 1"),
+        ({}, {"cfg_values": "2, 0.5"}, "at 0.5. Take it out of cfg_values. Nothing added: below 1"),
+        ({"model": toy.model(guidance_input=True)}, {"cfg_values": "3, 30"}, "at 30.*the guidance is so high"),
+        ({"model": toy.model(guidance_input=True)}, {"cfg_values": "0"}, "guidance is 0 or disabled"),
+        ({"cfg": 1.0, "steps": 10000}, {}, "cfg is 1"),
+        ({}, {"mp_steps": 1}, "final step alone"),
+        ({}, {"cfg_values": "1" * 40000 + "x"}, "40001 characters, and the most is 200"),
         ({}, {"cfg_values": "2 3 4 5 6 7 8 9 10"}, "holds 9 values. Give up to 8"),
-        ({}, {"cfg_values": "2,5; 3,5"}, "decimals with a point"),
-        ({}, {"cfg_values": "2,5 3,5"}, "decimals with a point"),
+        *(
+            ({}, {"cfg_values": text}, "the comma in '2,5'.*Write '2.5' for one value, or '2, 5'")
+            for text in ("2,5", "2,5; 3,5", "2,5 3,5", "2,5, 3,5", "2,5,3,5", "2, 2,5")
+        ),
         *(
             ({}, {"cfg_values": f"2, {word}"}, f"holds '{word}'")
             for word in ("high", "nan", "-1", "101", "2-4", "1.2.3")
@@ -329,10 +534,16 @@ def test_the_seconds_leave_out_loading_and_the_first_call(monkeypatch):
     ],
 )
 def test_bad_input_is_an_error_before_any_call(graph, inputs, message):
-    graph = Graph(**graph)
+    graph, start = Graph(**graph), time.process_time()
     with pytest.raises(ValueError, match=message):
         compare(graph, **inputs)
-    assert calls_made(graph) == 0
+    assert calls_made(graph) == 0 and time.process_time() - start < 3
+
+
+def test_a_negative_that_is_nearly_the_prompt_is_an_error():
+    graph, vae = miniature(text="two red circles and one blue cross", against="two green circles and one blue cross")
+    with pytest.raises(ValueError, match="nothing to compare.*nearly the same text"):
+        compare(graph, vae=vae)
 
 
 def test_bad_input_to_the_custom_node_is_an_error_before_any_call():
@@ -343,6 +554,12 @@ def test_bad_input_to_the_custom_node_is_an_error_before_any_call():
         ({"guider": basic}, "no negative prompt"),
         ({"guider": dual, "cfg_values": "2"}, "no single cfg"),
         ({"sigmas": torch.tensor([1.0])}, "sigmas has no steps"),
+        ({"mp_sigmas": torch.tensor([1.0])}, "mp_sigmas has no steps"),
+        ({"second_guider": guider(graph), "switch_step": 3, "mp_sigmas": torch.tensor([1.0, 0])}, "Give it 2 or more"),
+        (
+            {"sampler": call("CFGMPSamplerCustom", sampler=graph.base_sampler()), "mp_sampler": graph.base_sampler()},
+            "already has it",
+        ),
         ({"second_guider": guider(graph), "switch_step": 8}, "switch_step is 8 and sigmas has 8 steps"),
         ({"sampler": call("CFGMPSamplerCustom", sampler=graph.base_sampler())}, "already has it"),
     ]:
@@ -353,7 +570,7 @@ def test_bad_input_to_the_custom_node_is_an_error_before_any_call():
 
 
 def test_a_projection_that_starts_late_is_found():
-    assert "differs from CFG by 0.0%" not in compare(Graph(), start_percent=0.5, safeguard=False)[-1]
+    assert "same as" not in compare(Graph(), start_percent=0.5, safeguard=False)[-1]
 
 
 def test_the_pack_imports_only_what_comfyui_brings():
