@@ -11,6 +11,7 @@ from support.app import App, install_from_archive
 from support.toy_graph import ToyGraph
 from testbed import ROOT
 from testbed.environment import newest_front_end
+from testbed.inprocess import host
 from testbed.serving import serve
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -43,11 +44,12 @@ def renderer(request):
 def server(front_end, tmp_path_factory):
     """Runs the pack as the registry ships it. Empty files stand where the templates' models would."""
     folder = tmp_path_factory.mktemp("server")
-    for template in (ROOT / "workflows").glob("*.json"):
+    for template in [*ROOT.glob("workflows/*.json"), *ROOT.glob("tests/fixtures/workflows/*/*.json")]:
         for node in json.loads(template.read_text())["nodes"]:
             for model in node["properties"].get("models", []):
                 (folder / "models" / model["directory"]).mkdir(parents=True, exist_ok=True)
                 (folder / "models" / model["directory"] / model["name"]).touch()
+    shutil.copytree(host() / "input", folder / "input")  # the picture that comes with ComfyUI
     options = [f"--front-end-root={newest_front_end()}"] if front_end == "newest" else []
     with serve(folder, install_from_archive, options=options) as running:
         yield running
@@ -75,3 +77,12 @@ def app(window, front_end, renderer):
 @pytest.fixture
 def graph(app):
     return ToyGraph(app)
+
+
+@pytest.fixture
+def laptop(app):
+    """The app on a screen of 1920 x 1080 at Windows' default scaling."""
+    usual = app.page.viewport_size
+    app.page.set_viewport_size({"width": 1536, "height": 864})
+    yield app
+    app.page.set_viewport_size(usual)

@@ -8,10 +8,7 @@ from playwright.sync_api import expect
 
 from support.api import example
 from support.app import EMPTY, SEEDS
-from testbed import ROOT
 
-FILES = [*(ROOT / "tests" / "fixtures" / "workflows").glob("*/*.json"), *(ROOT / "workflows").glob("*.json")]
-WORKFLOWS = sorted({file.read_text(): file for file in FILES}.values())  # a template may still equal its fixture
 SEARCHES = {
     "CFGMPSamplerAdvanced": ("cfgmp", "CFG-MP Sampler (Advanced)"),
     "CFGMPApply": ("apply cfg", "Apply CFG-MP"),
@@ -79,20 +76,3 @@ def test_a_saved_workflow_reopens_with_its_values_and_gives_its_image(app, tmp_p
         entry = app.run()
         assert ids["sampler"] not in dict(entry["status"]["messages"])["execution_cached"]["nodes"]
         assert np.array_equal(Image.open(app.server.images(entry, ids["save"])[0]), Image.open(first))
-
-
-@pytest.mark.views("host-canvas", "newest-vue")
-@pytest.mark.parametrize("file", WORKFLOWS, ids=lambda file: f"{file.parent.name}/{file.stem}")
-def test_templates_and_released_workflows_open_whole_and_validate(app, file):
-    workflow = json.loads(file.read_text())
-    app.open(workflow)
-    prompt = app.prompt()
-    for node in (node for node in workflow["nodes"] if node["type"] != "MarkdownNote"):
-        assert prompt[str(node["id"])]["class_type"] == node["type"]
-        if node["type"].startswith("CFGMP"):
-            saved = [value for value in node["widgets_values"] if value not in ("fixed", "randomize")]
-            loaded = [value for value in prompt[str(node["id"])]["inputs"].values() if not isinstance(value, list)]
-            assert loaded[: len(saved)] == saved
-    answer = app.server.request("/prompt", {"prompt": prompt})
-    assert answer["node_errors"] == {}
-    app.server.finished(answer["prompt_id"])

@@ -42,7 +42,7 @@ def test_the_archive_holds_runtime_files_and_nothing_that_the_scanner_flags(serv
 @on_the_host
 def test_templates_thumbnails_and_help_pages_are_served(server):
     names = server.request("/workflow_templates")[FOLDER]
-    assert sorted(names) == sorted(file.stem for file in (ROOT / "workflows").glob("*.json")) and len(names) == 10
+    assert sorted(names) == sorted(file.stem for file in (ROOT / "workflows").glob("*.json")) and len(names) == 11
     nodes = [node for node, info in server.request("/object_info").items() if FOLDER in info["python_module"]]
     paths = [f"/api/workflow_templates/{FOLDER}/{name}.jpg" for name in names]
     for path in paths + [f"/extensions/{FOLDER}/docs/{node}.md" for node in nodes]:

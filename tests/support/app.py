@@ -94,6 +94,16 @@ class App:
     def open(self, workflow):
         self.page.evaluate("workflow => app.loadGraphData(workflow)", workflow)
 
+    def open_template(self, path):
+        """As the template browser does, which fits the view to the nodes."""
+        self.page.evaluate(
+            """async ([workflow, name]) => {
+                await app.loadGraphData(workflow, true, true, name, {openSource: "template"});
+                app.canvas.draw(true, true);
+            }""",
+            [json.loads(path.read_text()), path.stem],
+        )
+
     def open_file(self, path):
         self.page.evaluate("app.graph.clear()")
         self.page.set_input_files("#comfy-file-input", path)
