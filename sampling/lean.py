@@ -17,9 +17,10 @@ from .projection import Past, Projection
 from .schedule import Step
 from .settings import Settings
 
-TOLERANCE = 0.02  # of the expected error
+TOLERANCE = 0.085  # of the expected error
+OWN_TOLERANCE = 0.3  # where v_u is a call of its own. Only what is added then rests on the gap
 GROWTH = 2.5  # the miss grows with the distance from the last real call to this power
-LENGTH = 0.3  # and counts by the step's h / s to this power
+LONG = 0.15  # a step whose h / s is this counts double: a late error goes straight into the picture
 SMOOTH = 0.2  # a miss counts as at least this share of the gap, since the errors of a smooth gap add up
 
 
@@ -40,8 +41,13 @@ def lean(settings: Settings, model: Model, step: Step, past: Past) -> Projection
         return fast.unmeasured(model, memory.history)._replace(memory=memory._replace(skipped=memory.skipped + 1))
     z, y = fast.points(settings, model, step, past, memory.history)
     weight = gap_weight(settings, model, step, past, memory.history)
-    at_most = weight if model.free else fast.may_add(settings, model, step, past, memory.history)
-    if (expected_error(step, memory, at_most) < TOLERANCE).all():
+    if model.free:
+        accurate = expected_error(step, memory, weight) < TOLERANCE
+    else:
+        accurate = (
+            expected_error(step, memory, fast.may_add(settings, model, step, past, memory.history)) < OWN_TOLERANCE
+        )
+    if accurate.all():
         return skip(model, step, memory, z, y, weight)
     return measure(model, step, memory, z, y)
 
@@ -59,7 +65,7 @@ def expected_error(step: Step, memory: Memory, weight: Tensor) -> Tensor:
         return torch.full_like(weight, math.inf)
     distance = max((memory.skipped + 1) / memory.span, abs(gap.ahead(step.level)))
     faded = ratio(norm(gap.last.value), norm(gap.before.value)).clamp(max=1) ** min(distance, 1)
-    return weight.abs() * step.s * memory.miss * faded**2 * distance**GROWTH * (step.h / step.s) ** LENGTH
+    return weight.abs() * step.s * memory.miss * faded**2 * distance**GROWTH * (1 + (step.h / step.s / LONG) ** 2)
 
 
 def skip(model: Model, step: Step, memory: Memory, z: Tensor, y: Tensor, weight: Tensor) -> Projection:

@@ -1,24 +1,26 @@
 """Run whatever the benchmark still lacks, then write its tables and its chart."""
 
 from .. import ROOT
+from ..markdown import markdown
 from . import chart
-from .rivals import CFG
 from .runs import complete
-from .studies import AT_COST, AUTHORS, DIGITS, DISTILLED, LOOSE, SD3, STUDIES, rivals_by_cost
-from .tables import hardware, markdown
-from .tuning import IMAGES, climb
+from .studies import AT_40_CALLS, DIGITS, RIVALS, SD3, STUDIES, at_equal_calls, tuned_like
+from .tables import hardware
+from .tuning import IMAGES, USUAL_IMAGES, climb
 
 
 def tuning() -> str:
-    climbs = {(SD3, name): climb(methods[0], SD3) for name, methods in AT_COST.items()}
-    climbs |= {(SD3, name): climb(method, SD3) for name, method in AUTHORS.items()}
-    climbs |= {(model, "CFG (KSampler)"): climb(CFG(), model) for model in (LOOSE, DIGITS, DISTILLED)}
+    methods = [(SD3, *each) for each in AT_40_CALLS.items()] + [
+        (DIGITS, *each) for each in (AT_40_CALLS | RIVALS).items()
+    ]
+    climbs = {(model, name): climb(model, method) for model, name, method in methods if tuned_like(method) == method}
     scales = sorted({cfg for found in climbs.values() for cfg in found})
     rows = [
-        {"Model": model, "Method": name} | {f"{cfg:g}": f"{found[cfg]:.1f}" if cfg in found else "" for cfg in scales}
+        {"Model": str(model), "Method": name}
+        | {f"{cfg:g}": f"{found[cfg]:.1f}" if cfg in found else "" for cfg in scales}
         for (model, name), found in climbs.items()
     ]
-    note = f"Prompts right, %, by cfg, on {IMAGES} images of other seeds."
+    note = f"Prompts right, %, by cfg, on {USUAL_IMAGES} or {IMAGES[DIGITS.name]} images of other seeds."
     return f"## The search for each cfg\n\n{note}\n\n{markdown(rows)}\n"
 
 
@@ -29,7 +31,7 @@ if __name__ == "__main__":
         complete(table.runs(), table.title)
         sections.append(table.section())
         print(sections[-1], flush=True)
-    chart.draw(rivals_by_cost().groups[0], ROOT / "docs" / "images" / "chart.png")
+    chart.draw(at_equal_calls().groups, ROOT / "docs" / "images" / "chart.png")
     intro = (
         f"# Benchmark tables\n\nWritten by `python -m testbed benchmark` on {hardware()}. "
         "[benchmark.md](benchmark.md) explains the columns and what the figures show.\n"

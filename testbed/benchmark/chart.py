@@ -1,39 +1,27 @@
-"""Prompts right against model calls."""
+"""Prompts right at equal calls, for the methods that a user chooses between."""
 
-from collections import defaultdict
-from itertools import cycle
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
-from . import statistics
+from ..statistics import margin
+from .measures import share
+from .projected import Projected
 from .runs import Run
 
-BOLD = {"fast": "#d95f02", "lean": "#1b7837", "lean, dpmpp_2m": "#5aae61", "CFG (KSampler)": "black"}
+OURS, STOCK = "#d95f02", "#8a94a0"
 
 
-def draw(runs: dict[str, Run], target: Path) -> None:
-    """`runs` are named "method, N steps"."""
-    lines = defaultdict(list)
-    for name, run in runs.items():
-        lines[name.rpartition(", ")[0]].append((statistics.calls(run), float(statistics.share(run)[0])))
-    figure = Figure(figsize=(10, 5.6), layout="constrained")
-    axes, markers = figure.subplots(), cycle("sv^D<>PXph*")
-    for (name, points), shade in zip(
-        sorted(lines.items(), key=lambda line: -line[1][0][1]), cycle("04569"), strict=False
-    ):
-        style: dict[str, Any] = {"color": BOLD.get(name), "marker": "o", "linewidth": 2.5, "zorder": 3}
-        if name not in BOLD:
-            style = {"color": f"C{shade}", "marker": next(markers), "linewidth": 0.8, "alpha": 0.65}
-        axes.plot(*zip(*points, strict=True), label=f"CFG-MP {name}" if name[:4] in ("fast", "lean") else name, **style)
-    first = next(iter(runs.values()))
-    error = statistics.margin(statistics.share(first))
-    axes.set_title(f"{first.model}, a small test model. Each method at its best cfg; each point is ±{error:.0f}.")
-    axes.set(xscale="log", xlabel="model calls per picture", ylabel="prompts drawn right, %")
-    axes.set_xticks(ticks := [20, 28, 40, 68, 124], [str(tick) for tick in ticks])
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside right center", frameon=False)
+def draw(groups: list[dict[str, Run]], target: Path) -> None:
+    """A panel for each group, whose first run is KSampler's."""
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    figure.suptitle("Small test models, about 40 model calls a picture, each method at its best cfg")
+    for axes, group in zip(figure.subplots(1, len(groups), sharey=True, sharex=True), groups, strict=True):
+        runs = [*group.values()]
+        names = [f"CFG-MP {name}" if isinstance(run.method, Projected) else name for name, run in group.items()]
+        colours = [OURS if isinstance(run.method, Projected) else STOCK for run in runs]
+        values, errors = [float(share(run)[0]) for run in runs], [margin(share(run)) for run in runs]
+        axes.bar_label(axes.barh(names, values, xerr=errors, color=colours), fmt="%.0f", padding=3)
+        axes.axvline(values[0], color="black", linewidth=0.8, linestyle=":")
+        axes.set(title=str(runs[0].model), xlabel="prompts drawn right, %", xlim=(0, 100), ylim=(len(runs) - 0.4, -0.6))
     figure.savefig(target)

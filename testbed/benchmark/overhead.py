@@ -10,8 +10,9 @@ import torch
 
 from .. import ROOT, inprocess
 from ..inprocess import call
+from ..markdown import markdown
 from .memory import PeakMemory
-from .tables import hardware, markdown
+from .tables import hardware
 
 LATENTS = {
     "Miniature": ((1, 16, 16, 16), 15),

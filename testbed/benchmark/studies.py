@@ -1,21 +1,31 @@
 """Which runs the benchmark makes, and which table each belongs to."""
 
-from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from sampling.settings import Mode, Operator, Settings
 
+from ..enlarged import K
 from . import rivals
+from .network import Miniature
 from .projected import Projected
 from .rivals import CFG
-from .runs import Method, Run
+from .runs import Method, Negative, Run
 from .scouted import Scouted
 from .steppers import Sampler
-from .tables import Distances, Grid, Table
+from .tables import FromExact, FromFast, Grid, Table
 from .tuning import best_cfg
 
-SD3, LOOSE, DIGITS, DISTILLED, FLUX = "mini_sd3", "mini_sd3_loose", "mini_digits", "mini_sd3_distilled", "mini_flux"
-HEADLINE = 2048  # images
+SD3, DIGITS, LOOSE, DISTILLED = (
+    Miniature(name, K) for name in ("mini_sd3", "mini_digits", "mini_sd3_loose", "mini_sd3_distilled")
+)
+PLAIN_SD3, PLAIN_DIGITS, PLAIN_DISTILLED = (model._replace(k=1) for model in (SD3, DIGITS, DISTILLED))
+LEAN_STEPS = 29  # at which lean makes 40 calls or fewer on the enlarged miniatures
+
+
+def images(model: Miniature, usual: int) -> int:
+    """mini_digits costs a fifth of the others, and gets twice the images."""
+    return 2 * usual if model.name == DIGITS.name else usual
 
 
 def ours(sampler: Sampler | None = None, **settings: Any) -> Projected:
@@ -26,129 +36,104 @@ def lean(sampler: Sampler | None = None) -> Projected:
     return ours(sampler, mode=Mode.LEAN)
 
 
-def authors(steps: int) -> Projected:
-    return ours(Sampler(steps), mode=Mode.EXACT, operator=Operator.H_THEN_G, safeguard=False)
-
-
-CONTROL = replace(ours(), constants=(("fast.LEAD", 0.0), ("safeguard.DRIFT", 0.0)))
-# Each at the steps that cost about 40 calls, or 28 for lean, and then at about half of that.
-AT_COST: dict[str, list[CFG | Projected]] = {
-    "CFG (KSampler)": [CFG(Sampler(steps)) for steps in (20, 14, 10)],
-    "fast": [ours(Sampler(steps)) for steps in (20, 10)],
-    "lean": [lean(Sampler(steps)) for steps in (20, 13)],
-    "lean, dpmpp_2m": [lean(Sampler(steps, "dpmpp_2m")) for steps in (20, 13)],
-    "CFG, dpmpp_2m": [CFG(Sampler(steps, "dpmpp_2m")) for steps in (20, 10)],
-    "CFG-Zero*": [rivals.ZeroStar(Sampler(steps)) for steps in (21, 11)],
-    "Rectified-CFG++": [rivals.Rectified(Sampler(steps)) for steps in (13, 7)],
-    "APG": [rivals.APG(Sampler(steps)) for steps in (20, 10)],
-    "Guidance interval": [rivals.Interval(Sampler(steps)) for steps in (24, 12)],
-    "Gap reuse": [rivals.GapReuse(Sampler(steps)) for steps in (26, 13)],
-    "Z-sampling": [rivals.Zigzag(Sampler(steps)) for steps in (9, 5)],
-    "FSG": [rivals.Foresight(Sampler(steps)) for steps in (12, 4)],
-    "Re-sampling": [rivals.Resampling(Sampler(steps)) for steps in (10, 5)],
-    "CFG, ancestral Euler": [CFG(Sampler(steps, "euler_ancestral")) for steps in (20, 10)],
+AT_40_CALLS: dict[str, CFG | Projected] = {
+    "KSampler": CFG(),
+    "fast": ours(),
+    f"lean, {LEAN_STEPS} steps": lean(Sampler(LEAN_STEPS)),
+    "KSampler, dpmpp_2m": CFG(Sampler(20, "dpmpp_2m")),
+    "KSampler, euler_ancestral": CFG(Sampler(20, "euler_ancestral")),
+    "KSampler, lcm": CFG(Sampler(20, "lcm")),
 }
-AUTHORS = {"Authors' recipe": authors(20)}
+RIVALS: dict[str, CFG | Projected] = {
+    "CFG-Zero*": rivals.ZeroStar(Sampler(21)),
+    "Rectified-CFG++": rivals.Rectified(Sampler(13)),
+    "APG": rivals.APG(),
+    "Guidance interval": rivals.Interval(Sampler(24)),
+    "Gap reuse": rivals.GapReuse(Sampler(26)),
+    "Z-sampling": rivals.Zigzag(Sampler(9)),
+    "FSG": rivals.Foresight(Sampler(12)),
+    "Re-sampling": rivals.Resampling(Sampler(10)),
+    "Authors' recipe": ours(mode=Mode.EXACT, operator=Operator.H_THEN_G, safeguard=False),
+}
 
 
-def against_tuned_cfg() -> Table:
-    groups = []
-    for model in (SD3, LOOSE, DIGITS, DISTILLED):
-        best = best_cfg(CFG(), model)
-        # With embedded guidance the projection costs calls, which plain sampling may spend on steps.
-        rival = CFG(Sampler(34 if model == DISTILLED else 20))
-        group = {"CFG at its best cfg": Run(rival, best, HEADLINE, model)}
-        group |= {f"fast, from {cfg:g}": Run(ours(), cfg, HEADLINE, model) for cfg in sorted({1.5, best})}
-        groups.append(group | {"Control: no offsets": Run(CONTROL, 1.5, HEADLINE, model)})
-    return Table("Against tuned CFG", groups)
+def tuned_like(method: CFG | Projected) -> Method:
+    """lean draws fast's picture, so it takes fast's best cfg."""
+    return ours() if method == lean(Sampler(LEAN_STEPS)) else method
 
 
-def never_worse() -> Grid:
-    samplers = [Sampler(steps) for steps in (3, 4, 8, 20, 40)]
-    samplers += [Sampler(steps, scheduler=name) for name in ("karras", "linear_quadratic") for steps in (8, 20)]
+def at_best(model: Miniature, methods: dict[str, CFG | Projected], count: int) -> dict[str, Run]:
+    return {name: Run(model, each, best_cfg(model, tuned_like(each)), count) for name, each in methods.items()}
+
+
+def at_equal_calls() -> Table:
+    groups = [at_best(model, AT_40_CALLS, images(model, 768)) for model in (SD3, DIGITS)]
+    return Table("At equal calls", groups, "Each method is at its best cfg, and takes 20 steps unless stated.")
+
+
+def against_ksampler() -> Grid:
+    cases = [*product((SD3, DIGITS, PLAIN_SD3, PLAIN_DIGITS), (4, 8, 20, 40)), (LOOSE, 20), (DISTILLED, 20)]
     groups = [
         {
-            "CFG": Run(CFG(sampler), cfg, 256, model),
-            f"{sampler.steps} {sampler.scheduler}": Run(ours(sampler), cfg, 256, model),
+            "KSampler": Run(model, CFG(Sampler(steps)), cfg, images(model, 128)),
+            str(steps): Run(model, ours(Sampler(steps)), cfg, images(model, 128)),
         }
-        for model in (SD3, LOOSE, DIGITS, DISTILLED, FLUX)
-        for sampler in samplers
-        for cfg in (1.5, 3.0, 7.0)
+        for model, steps in cases
+        for cfg in (1.5, 2.5, 4.0, 7.0)
     ]
     note = (
-        "Each cell is `fast` less KSampler at the same settings: points of prompts right / FD / points burnt. ▲ marks "
-        "a gain beyond the paired 95% interval and ▼ a loss. Where nothing differs, chance marks one figure in 40 ▼."
+        "Each cell is `fast` against KSampler at the same settings: the change in points of prompts right / the change "
+        "in FD / contrast. ▲ marks a gain beyond the paired 95% interval and ▼ a loss. Where nothing differs, chance "
+        "marks one figure in 40 ▼."
     )
     return Grid("Against KSampler at the same settings", groups, note)
 
 
-def extremes() -> Table:
-    few = Sampler(8)
-    return Table(
-        "Extreme settings",
-        [
-            {"CFG": Run(CFG(), 2), "fast, iterations 32": Run(ours(iterations=32), 2)},
-            {
-                "CFG, 8 steps, nearly equal prompts": Run(CFG(few), 3, near_negative=True),
-                "fast, the same": Run(ours(few), 3, near_negative=True),
-            },
-            {
-                "CFG, 8 steps": Run(CFG(few), 2, 128),
-                "exact, 8 steps": Run(ours(few, mode=Mode.EXACT), 2, 128),
-                "exact, 8 steps, iterations 32": Run(ours(few, mode=Mode.EXACT, iterations=32), 2, 128),
-            },
-            {"Plain": Run(CFG(), 30, model=DISTILLED), "fast": Run(ours(), 30, model=DISTILLED)},
-        ],
-    )
+def negatives() -> Table:
+    groups = [
+        {
+            f"{name}, negative: {negative}": Run(model, method, 1.5, images(model, count), negative=negative)
+            for name, method in (("KSampler", CFG()), ("fast", ours()))
+        }
+        for model in (SD3, DIGITS, PLAIN_DIGITS)
+        for negative, count in ((Negative.UNRELATED, 192), (Negative.COUNT, 64), (Negative.COLOUR, 64))
+    ]
+    return Table("Real negatives", groups)
 
 
-def distances() -> Distances:
-    cases = [(SD3, (1.5, 2, 3, 4)), (LOOSE, (1.5, 3)), (DIGITS, (1.5, 3)), (DISTILLED, (1.5, 3.5)), (FLUX, (3.5,))]
-    groups = [{"20 steps": Run(ours(), cfg, 64, model, "fp32")} for model, scales in cases for cfg in scales]
-    samplers = {name: Sampler(20, name) for name in ("dpmpp_2m", "euler_ancestral")} | {"10 steps": Sampler(10)}
-    return Distances(
-        "fast against exact", [*groups, {n: Run(ours(s), 2, 64, SD3, "fp32") for n, s in samplers.items()}]
-    )
+def lean_mode() -> FromFast:
+    usual = [(Sampler(), 4.0), (Sampler(40), 4.0), (Sampler(10), 7.0), (Sampler(20, "lcm"), 4.0)]
+    others = [(Sampler(), 1.5), (Sampler(), 7.0), (Sampler(8), 2.5), (Sampler(denoise=0.3), 4.0)]
+    others += [(Sampler(20, name), 4.0) for name in ("dpmpp_2m", "euler_ancestral")]
+    others += [(Sampler(scheduler=name), 4.0) for name in ("karras", "linear_quadratic")]
+    cases = [*product((SD3, PLAIN_SD3), usual), *product((DIGITS, PLAIN_DIGITS), usual + others)]
+    cases += product((DISTILLED, PLAIN_DISTILLED), [(Sampler(), 1.5), (Sampler(), 3.5)])
+    groups = [{"lean": Run(model, lean(sampler), cfg, images(model, 64))} for model, (sampler, cfg) in cases]
+    return FromFast("lean against fast", groups)
 
 
-def lean_mode() -> Table:
-    def group(model: str, cfg: float, images: int) -> dict[str, Run]:
-        methods: dict[str, Method] = {"CFG": CFG(), "lean": lean()}
-        methods |= {} if model == DISTILLED else {"CFG, 14 steps": CFG(Sampler(14))}
-        return {name: Run(method, cfg, images, model) for name, method in methods.items()}
-
-    groups = [group(model, cfg, HEADLINE if cfg == 3 else 1024) for model in (SD3, DIGITS) for cfg in (1.5, 3.0, 7.0)]
-    for sampler in (Sampler(10), Sampler(13)):
-        runs = {"CFG": Run(CFG(sampler), 3, 1024), "lean": Run(lean(sampler), 3, 1024)}
-        groups.append({f"{name}, {sampler.steps} steps": run for name, run in runs.items()})
-    return Table("lean", [*groups, group(DISTILLED, 1.5, 1024), group(DISTILLED, 3.0, 1024)])
-
-
-def rivals_by_cost() -> Table:
-    group = {
-        f"{name}, {method.sampler.steps} steps": Run(method, best_cfg(methods[0]), 1024)
-        for name, methods in AT_COST.items()
-        for method in methods
-    }
-    group |= {f"{name}, 20 steps": Run(method, best_cfg(method), 1024) for name, method in AUTHORS.items()}
-    return Table("Rivals", [group], "Each method has the cfg that was best at its first row's steps.")
+def distances() -> FromExact:
+    models = SD3, DIGITS, DISTILLED, PLAIN_SD3, PLAIN_DIGITS
+    groups = [{"fast": Run(model, ours(), cfg, images(model, 32))} for model in models for cfg in (2.0, 4.0)]
+    return FromExact("fast against exact", groups)
 
 
 def seed_scout() -> Table:
-    ancestral = CFG(Sampler(20, "euler_ancestral"))
-    headline: dict[str, Method] = {"Any seed": CFG(), "Scouted seed": Scouted(), "Any seed, 44 steps": CFG(Sampler(44))}
-    others: dict[str, Method] = {
-        "Any seed, Euler": CFG(),
-        "CFG-Rejection's rule": Scouted(rule="CFG-Rejection"),
-        "Any seed, ancestral Euler, 44 steps": CFG(Sampler(44, "euler_ancestral")),
-    }
-    noisy: dict[str, Method] = {"Any seed, ancestral Euler": ancestral, "Scouted, ancestral Euler": Scouted(ancestral)}
+    euler, ancestral = CFG(), CFG(Sampler(20, "euler_ancestral"))
+    cases = [(SD3, euler), (DIGITS, euler), (PLAIN_DIGITS, euler), (SD3, ancestral), (DIGITS, ancestral)]
     groups = [
-        {name: Run(method, 3, images, model) for name, method in methods.items()}
-        for model in (SD3, DIGITS)
-        for methods, images in ((headline, HEADLINE), (others, 512), (noisy, 512))
+        {
+            f"{name}, {then.sampler.name}": Run(model, method, 2.5, images(model, 384))
+            for name, method in (("Any seed", then), ("Best of four", Scouted(then)))
+        }
+        for model, then in cases
     ]
-    return Table("Seed Scout", groups, "Four candidates, then 20 steps unless stated.")
+    return Table("Seed Scout", groups, "Calls include the scouting and the 20 steps after it.")
 
 
-STUDIES = [against_tuned_cfg, lean_mode, seed_scout, distances, never_worse, extremes, rivals_by_cost]
+def other_methods() -> Table:
+    methods = {name: AT_40_CALLS[name] for name in ("KSampler", "fast")} | RIVALS
+    return Table("Other guidance methods", [at_best(DIGITS, methods, 768)], "Each method is at its best cfg.")
+
+
+STUDIES = [at_equal_calls, against_ksampler, negatives, lean_mode, distances, seed_scout, other_methods]

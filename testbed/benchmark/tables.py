@@ -2,21 +2,21 @@
 
 import os
 import platform
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cpuinfo
 import torch
+from torch import Tensor
 
 from sampling.settings import Mode
 
-from . import statistics
+from ..markdown import Row, markdown
+from ..statistics import interval, margin
+from . import measures
+from .measures import frechet, share
 from .projected import Projected
 from .rivals import CFG
 from .runs import Run
-from .statistics import frechet, interval, share
-
-Row = dict[str, str]
 
 
 def hardware() -> str:
@@ -24,21 +24,23 @@ def hardware() -> str:
     return f"{os.cpu_count()} cores of an {processor}, Python {platform.python_version()}, PyTorch {torch.__version__}"
 
 
-def markdown(rows: Sequence[Row]) -> str:
-    names = max((list(row) for row in rows), key=len)
-    lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def calls(run: Run) -> str:
+    return f"{measures.calls(run):.3g}"
 
 
-def changes(run: Run, base: Run) -> list[torch.Tensor]:
-    """The paired differences in prompts right, FD and burning."""
-    return [share(run) - share(base), frechet(run) - frechet(base), share(run, "burnt") - share(base, "burnt")]
+def mark(gain: Tensor) -> str:
+    if abs(gain[0]) <= margin(gain):
+        return ""
+    return " ▲" if gain[0] > 0 else " ▼"
 
 
-def verdicts(run: Run, base: Run) -> list[int]:
-    """For each of `changes`: 1 if it is a gain beyond its interval, -1 if it is such a loss, and otherwise 0."""
-    gains = [sign * samples for sign, samples in zip((1, -1, -1), changes(run, base), strict=True)]
-    return [int(gain[0].sign()) * bool(gain[0].abs() > statistics.margin(gain)) for gain in gains]
+def projected(run: Run) -> Projected:
+    assert isinstance(run.method, Projected)
+    return run.method
+
+
+def in_mode(run: Run, mode: Mode) -> Run:
+    return replace(run, method=replace(projected(run), settings=replace(projected(run).settings, mode=mode)))
 
 
 @dataclass
@@ -50,27 +52,29 @@ class Table:
     note: str = ""
 
     def runs(self) -> list[Run]:
-        return [run for group in self.groups for run in group.values()]
+        return [each for group in self.groups for run in group.values() for each in self.needs(run)]
 
-    def rows(self, group: dict[str, Run]) -> list[Row]:
-        base, rows = next(iter(group.values())), []
-        for name, run in group.items():
-            right, distance, _ = changes(run, base)
-            rows.append(
-                {"Model": run.model, "Method": name, "cfg": f"{run.cfg:g}", "Calls": f"{statistics.calls(run):.3g}"}
-                | {"Right, %": f"{share(run)[0]:.1f}", "Change": interval(right, "+.1f") * (run != base)}
-                | {"FD": f"{frechet(run)[0]:.2f}", "FD change": interval(distance, "+.2f") * (run != base)}
-                | {"Burnt, %": f"{share(run, 'burnt')[0]:.1f}"}
-            )
-        return rows
+    def needs(self, run: Run) -> list[Run]:
+        return [run]
+
+    def row(self, name: str, run: Run, base: Run) -> Row:
+        row = {"Model": str(run.model), "Method": name, "cfg": f"{run.cfg:g}", "Calls": calls(run)}
+        row |= {"Right, %": f"{share(run)[0]:.1f}", "Change": "", "FD": f"{frechet(run)[0]:.1f}", "FD change": ""}
+        row |= {"Contrast": "", "Burnt, %": f"{share(run, 'burnt')[0]:.1f}"}
+        if run != base:
+            row["Change"] = interval(share(run) - share(base), "+.1f")
+            row["FD change"] = interval(frechet(run) - frechet(base), "+.1f")
+            row["Contrast"] = f"{measures.contrast(run, base)[0]:.2f}"
+        return row
 
     def body(self) -> str:
-        return markdown([row for group in self.groups for row in self.rows(group)])
+        return markdown(
+            [self.row(name, run, next(iter(group.values()))) for group in self.groups for name, run in group.items()]
+        )
 
     def section(self) -> str:
         sizes = " or ".join(f"{size:,}" for size in sorted({run.images for run in self.runs()}))
-        facts = f"{sizes} images a row, in {self.runs()[0].precision}."
-        return f"## {self.title}\n\n{' '.join([facts, self.note]).strip()}\n\n{self.body()}\n"
+        return f"## {self.title}\n\n{f'{sizes} images a row. {self.note}'.strip()}\n\n{self.body()}\n"
 
 
 class Grid(Table):
@@ -78,34 +82,44 @@ class Grid(Table):
 
     def body(self) -> str:
         lines: dict[tuple[str, str], Row] = {}
-        found: list[int] = []
+        marks, contrasts = [], []
         for group in self.groups:
-            (_, base), (name, run) = group.items()
-            found += (marks := verdicts(run, base))
-            figures = zip(changes(run, base), ("+.1f", "+.1f", "+.1f"), marks, strict=True)
-            cell = " / ".join(f"{value[0]:{form}}" + ("", " ▲", " ▼")[mark] for value, form, mark in figures)
-            lines.setdefault((run.model, name), {"Model": run.model, "Steps": name})[f"cfg {run.cfg:g}"] = cell
-        tally = f"Of {len(found)} figures, {found.count(1)} are gains and {found.count(-1)} are losses."
-        return f"{markdown([*lines.values()])}\n\n{tally}"
+            (_, base), (steps, run) = group.items()
+            right, distance = share(run) - share(base), frechet(run) - frechet(base)
+            marks += [mark(right), mark(-distance)]
+            contrasts.append(float(measures.contrast(run, base)[0]))
+            line = lines.setdefault((str(run.model), steps), {"Model": str(run.model), "Steps": steps})
+            line[f"cfg {run.cfg:g}"] = (
+                f"{right[0]:+.1f}{marks[-2]} / {distance[0]:+.1f}{marks[-1]} / {contrasts[-1]:.2f}"
+            )
+        tally = f"Of {len(marks)} changes, {marks.count(' ▲')} are gains and {marks.count(' ▼')} are losses."
+        return f"{markdown([*lines.values()])}\n\n{tally} The lowest contrast is {min(contrasts):.3f}."
 
 
-class Distances(Table):
+class FromFast(Table):
+    """Runs of lean mode, against the same settings in fast mode."""
+
+    def needs(self, run: Run) -> list[Run]:
+        return [run, in_mode(run, Mode.FAST)]
+
+    def row(self, name: str, run: Run, base: Run) -> Row:
+        fast, sampler = in_mode(run, Mode.FAST), projected(run).sampler
+        case = f"{sampler.steps} steps, {sampler.name}, {sampler.scheduler}"
+        if sampler.denoise < 1:
+            case += f", denoise {sampler.denoise:g}"
+        if name != "lean":
+            case += f", {name}"
+        row = {"Model": str(run.model), "Case": case, "cfg": f"{run.cfg:g}", "Calls": calls(run)}
+        return row | {"fast's calls": calls(fast), "Distance, %": interval(measures.distance(run, fast))}
+
+
+class FromExact(Table):
     """Runs of fast mode, against the same settings in exact mode and with plain CFG."""
 
-    @staticmethod
-    def twins(run: Run) -> list[Run]:
-        assert isinstance(method := run.method, Projected)
-        exact = Projected(replace(method.settings, mode=Mode.EXACT), method.sampler)
-        return [run, replace(run, method=exact), replace(run, method=CFG(method.sampler))]
+    def needs(self, run: Run) -> list[Run]:
+        return [run, in_mode(run, Mode.EXACT), replace(run, method=CFG(projected(run).sampler))]
 
-    def runs(self) -> list[Run]:
-        return [twin for run in super().runs() for twin in self.twins(run)]
-
-    def rows(self, group: dict[str, Run]) -> list[Row]:
-        return [
-            {"Model": run.model, "Case": name, "cfg": f"{run.cfg:g}"}
-            | {"Calls": f"{statistics.calls(run):.3g}", "exact's calls": f"{statistics.calls(exact):.3g}"}
-            | {"exact's effect, %": f"{statistics.effect(exact, plain):.1f}"}
-            | {"Off": interval(statistics.off(run, exact, plain), ".2f")}
-            for name, (run, exact, plain) in ((name, self.twins(run)) for name, run in group.items())
-        ]
+    def row(self, name: str, run: Run, base: Run) -> Row:
+        _, exact, plain = self.needs(run)
+        row = {"Model": str(run.model), "Method": name, "cfg": f"{run.cfg:g}", "Calls": calls(run)}
+        return row | {"exact's calls": calls(exact), "Off": interval(measures.off(run, exact, plain), ".2f")}
