@@ -18,7 +18,7 @@ from .projection import Past, Projection
 from .schedule import Step
 from .settings import Settings
 
-LEAD = 0.8  # the share of the move at which z lies: between the iterates' mean and the guided step's 1
+LEAD = 0.9  # the share of the move at which z lies: between the iterates' mean and the guided step's 1
 SHRINK = 8.0  # while it is not measured, q is taken to fall no faster than s to this power
 
 

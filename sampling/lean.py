@@ -17,11 +17,12 @@ from .projection import Past, Projection
 from .schedule import Step
 from .settings import Settings
 
-TOLERANCE = 0.085  # of the expected error
-OWN_TOLERANCE = 0.3  # where v_u is a call of its own. Only what is added then rests on the gap
-GROWTH = 2.5  # the miss grows with the distance from the last real call to this power
-LONG = 0.15  # a step whose h / s is this counts double: a late error goes straight into the picture
-SMOOTH = 0.2  # a miss counts as at least this share of the gap, since the errors of a smooth gap add up
+TOLERANCE = 0.0135  # of the expected error
+OWN_TOLERANCE = 0.05  # where v_u is a call of its own, and only what is added rests on the gap
+GROWTH = 2.0  # a miss grows with the distance from the last real call to this power
+SMOOTH = 0.5  # it counts as at least this share of the gap, since the errors of a smooth gap add up
+FADING, SETTLED = 14.0, 0.08  # it counts less as the gap fades, by this power of the fading and down to this share
+LONG = 0.2  # a step with this h / s counts double, since a late error goes straight into the picture
 
 
 class Memory(NamedTuple):
@@ -40,32 +41,40 @@ def lean(settings: Settings, model: Model, step: Step, past: Past) -> Projection
     if not model.free and not fast.may_add(settings, model, step, past, memory.history).any():
         return fast.unmeasured(model, memory.history)._replace(memory=memory._replace(skipped=memory.skipped + 1))
     z, y = fast.points(settings, model, step, past, memory.history)
-    weight = gap_weight(settings, model, step, past, memory.history)
-    if model.free:
-        accurate = expected_error(step, memory, weight) < TOLERANCE
-    else:
-        accurate = (
-            expected_error(step, memory, fast.may_add(settings, model, step, past, memory.history)) < OWN_TOLERANCE
-        )
-    if accurate.all():
-        return skip(model, step, memory, z, y, weight)
+    if may_skip(settings, model, step, past, memory):
+        return skip(model, step, memory, z, y, gap_weight(settings, model, step, memory, past.applied(model)))
     return measure(model, step, memory, z, y)
 
 
-def gap_weight(settings: Settings, model: Model, step: Step, past: Past, history: History) -> Tensor:
+def may_skip(settings: Settings, model: Model, step: Step, past: Past, memory: Memory) -> bool:
+    """A batch shares its calls, so every row must allow it."""
+    if model.gain != 1:  # the sampler steps along the negative itself
+        return False
+    if model.free:
+        weight = gap_weight(settings, model, step, memory, past.w(model).maximum(past.applied(model)))
+        return bool((expected_error(step, memory, weight) < TOLERANCE).all())
+    weight = fast.may_add(settings, model, step, past, memory.history)
+    return bool((expected_error(step, memory, weight) < OWN_TOLERANCE).all())
+
+
+def gap_weight(settings: Settings, model: Model, step: Step, memory: Memory, w: Tensor) -> Tensor:
     """How many gaps the step adds to v_c."""
-    w = past.w(model)
-    return w * model.gain - 1 + safeguard.added(settings, model, step, history.q_at(step.level), w)
+    return w - 1 + safeguard.added(settings, model, step, memory.history.q_at(step.level), w)
 
 
 def expected_error(step: Step, memory: Memory, weight: Tensor) -> Tensor:
-    """What leaving out this call would put into the denoised picture, relative to that picture."""
+    """The harm of leaving out this call, as the last miss suggests it.
+
+    While the gap does not fade, the picture is still undecided, and a small error can lead to another picture.
+    """
     gap = memory.history.gap
     if not gap.known:
         return torch.full_like(weight, math.inf)
     distance = max((memory.skipped + 1) / memory.span, abs(gap.ahead(step.level)))
-    faded = ratio(norm(gap.last.value), norm(gap.before.value)).clamp(max=1) ** min(distance, 1)
-    return weight.abs() * step.s * memory.miss * faded**2 * distance**GROWTH * (1 + (step.h / step.s / LONG) ** 2)
+    faded = ratio(norm(gap.last.value), norm(gap.before.value)) ** min(distance, 1)
+    undecided = (faded**FADING).clamp(SETTLED, 1)
+    late = 1 + (step.h / step.s / LONG) ** 2
+    return weight.abs() * step.s * memory.miss * max(distance, distance**GROWTH) * undecided * late
 
 
 def skip(model: Model, step: Step, memory: Memory, z: Tensor, y: Tensor, weight: Tensor) -> Projection:
@@ -93,9 +102,9 @@ def measure(model: Model, step: Step, memory: Memory, z: Tensor, y: Tensor) -> P
 
 
 def size_of_miss(model: Model, step: Step, guided: Guided, error: Tensor) -> Tensor:
-    """The forecast's error as a share of the denoised picture, times its share of the gap.
+    """The forecast's error as a share of the denoised picture, times the square of its share of the gap.
 
     The second factor tells a gap that drifts from one that jumps, as it does where the sampler adds fresh noise.
     """
     size, picture = norm(error), norm(model.confine(torch.add(model.x, guided.v_c, alpha=step.s)))
-    return ratio(size, picture) * ratio(size, norm(guided.gap)).clamp(min=SMOOTH)
+    return ratio(size, picture) * ratio(size, norm(guided.gap)).clamp(min=SMOOTH) ** 2

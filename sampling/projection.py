@@ -54,6 +54,10 @@ class Past(NamedTuple):
         """The cfg that the guider is expected to apply. Infinite if that is not known yet."""
         if model.cfg is not None:
             return model.cfg * torch.ones_like(model.x[:, :1])
+        return self.applied(model)
+
+    def applied(self, model: Model) -> Tensor:
+        """The cfg that it applied last time, which a patch may have changed from the stated one."""
         return self.outcome.w if self.outcome else torch.full_like(model.x[:, :1], math.inf)
 
 
@@ -79,5 +83,5 @@ def shift(
     if model.free:  # a patch may make the typed cfg act as another. Take the two to grow in proportion
         ceiling = torch.where(w > 1 + safeguard.NO_CFG, 1 + (ceiling - 1) * ratio(typed - 1, w - 1), ceiling)
     in_users_units = (model.g * value for value in (typed, added / model.gain, ceiling))
-    unguided = safeguard.unguided(settings, model, w)
+    unguided = safeguard.unguided(settings, model, q, w)
     return velocity.masked_fill_(broken, 0.0), Outcome(w, *in_users_units, push, q, size, capped, unguided, broken)

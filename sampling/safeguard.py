@@ -14,7 +14,7 @@ from .model import Model, dot, norm, ratio
 from .schedule import Step
 from .settings import Settings, Unconditional
 
-DRIFT = 0.6  # the most that the operator's reach may be, in units of q s (1 - s)
+DRIFT = 0.4  # the most that the operator's reach may be, in units of q s (1 - s)
 NO_GAP = 1e-4  # a q below this is rounding
 NO_CFG = 1e-3  # a cfg this near to 1 is rounding
 WORTH_A_CALL = 0.1  # the least share by which embedded guidance must be able to grow
@@ -65,9 +65,9 @@ def ceiling(settings: Settings, model: Model, q: Tensor) -> Tensor:
     return settings.safeguard_budget / q + 1 / model.g
 
 
-def unguided(settings: Settings, model: Model, w: Tensor) -> Tensor:
-    """The rows that the guider leaves at cfg 1, or that the user has put below it."""
-    at_1 = (w - 1).abs() < NO_CFG
+def unguided(settings: Settings, model: Model, q: Tensor, w: Tensor) -> Tensor:
+    """The rows that the guider leaves at cfg 1, or that the user has put below it. Without a gap, w means nothing."""
+    at_1 = ((w - 1).abs() < NO_CFG) & (q > NO_GAP)
     if not model.free or settings.unconditional is Unconditional.NEGATIVE:
         at_1 = torch.zeros_like(at_1)
     if not settings.safeguard:
@@ -86,7 +86,7 @@ def added(settings: Settings, model: Model, step: Step, q: Tensor, w: Tensor) ->
     if settings.safeguard:
         room = (ceiling(settings, model, q) - w * model.gain).clamp(min=0)
         b = torch.where(q > NO_GAP, room.minimum(b / model.g) * (1 - step.h / step.s), 0.0)
-    return b.masked_fill(unguided(settings, model, w), 0.0)
+    return b.masked_fill(unguided(settings, model, q, w), 0.0)
 
 
 def reach(settings: Settings, step: Step, q: Tensor) -> Tensor:

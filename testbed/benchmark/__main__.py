@@ -1,27 +1,27 @@
 """Run whatever the benchmark still lacks, then write its tables and its chart."""
 
+from itertools import product
+
 from .. import ROOT
 from ..markdown import markdown
 from . import chart
 from .runs import complete
-from .studies import AT_40_CALLS, DIGITS, RIVALS, SD3, STUDIES, at_equal_calls, tuned_like
+from .studies import AT_40_CALLS, DIGITS, RIVALS, SD3, STUDIES, at_equal_calls, search
 from .tables import hardware
-from .tuning import IMAGES, USUAL_IMAGES, climb
+from .tuning import climb
 
 
 def tuning() -> str:
-    methods = [(SD3, *each) for each in AT_40_CALLS.items()] + [
-        (DIGITS, *each) for each in (AT_40_CALLS | RIVALS).items()
-    ]
-    climbs = {(model, name): climb(model, method) for model, name, method in methods if tuned_like(method) == method}
-    scales = sorted({cfg for found in climbs.values() for cfg in found})
-    rows = [
-        {"Model": str(model), "Method": name}
-        | {f"{cfg:g}": f"{found[cfg]:.1f}" if cfg in found else "" for cfg in scales}
-        for (model, name), found in climbs.items()
-    ]
-    note = f"Prompts right, %, by cfg, on {USUAL_IMAGES} or {IMAGES[DIGITS.name]} images of other seeds."
-    return f"## The search for each cfg\n\n{note}\n\n{markdown(rows)}\n"
+    cases = [*product((SD3, DIGITS), AT_40_CALLS), *product([DIGITS], RIVALS)]
+    searches = {(model, name): search(model, name) for model, name in cases if not name.startswith("lean")}
+    scales = sorted({cfg for each in searches.values() for cfg in climb(*each)})
+    rows = []
+    for (model, name), each in searches.items():
+        found = {f"{cfg:g}": f"{right:.1f}" for cfg, right in climb(*each).items()}
+        rows.append(
+            {"Model": str(model), "Method": name, "Images": str(each[2])} | {f"{cfg:g}": "" for cfg in scales} | found
+        )
+    return f"## The search for each cfg\n\nPrompts right, %, by cfg, on other seeds.\n\n{markdown(rows)}\n"
 
 
 if __name__ == "__main__":

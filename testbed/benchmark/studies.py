@@ -20,7 +20,7 @@ SD3, DIGITS, LOOSE, DISTILLED = (
     Miniature(name, K) for name in ("mini_sd3", "mini_digits", "mini_sd3_loose", "mini_sd3_distilled")
 )
 PLAIN_SD3, PLAIN_DIGITS, PLAIN_DISTILLED = (model._replace(k=1) for model in (SD3, DIGITS, DISTILLED))
-LEAN_STEPS = 29  # at which lean makes 40 calls or fewer on the enlarged miniatures
+LEAN_STEPS = 28  # at which lean makes 40 calls or fewer on the enlarged miniatures
 
 
 def images(model: Miniature, usual: int) -> int:
@@ -57,13 +57,15 @@ RIVALS: dict[str, CFG | Projected] = {
 }
 
 
-def tuned_like(method: CFG | Projected) -> Method:
-    """lean draws fast's picture, so it takes fast's best cfg."""
-    return ours() if method == lean(Sampler(LEAN_STEPS)) else method
+def search(model: Miniature, name: str) -> tuple[Miniature, Method, int]:
+    """How a method's best cfg is searched for. lean draws fast's picture, so it takes fast's."""
+    if name in RIVALS:
+        return model, RIVALS[name], 192
+    return model, ours() if name.startswith("lean") else AT_40_CALLS[name], 512 if model == DIGITS else 192
 
 
 def at_best(model: Miniature, methods: dict[str, CFG | Projected], count: int) -> dict[str, Run]:
-    return {name: Run(model, each, best_cfg(model, tuned_like(each)), count) for name, each in methods.items()}
+    return {name: Run(model, each, best_cfg(*search(model, name)), count) for name, each in methods.items()}
 
 
 def at_equal_calls() -> Table:
@@ -133,7 +135,7 @@ def seed_scout() -> Table:
 
 def other_methods() -> Table:
     methods = {name: AT_40_CALLS[name] for name in ("KSampler", "fast")} | RIVALS
-    return Table("Other guidance methods", [at_best(DIGITS, methods, 768)], "Each method is at its best cfg.")
+    return Table("Other guidance methods", [at_best(DIGITS, methods, 512)], "Each method is at its best cfg.")
 
 
 STUDIES = [at_equal_calls, against_ksampler, negatives, lean_mode, distances, seed_scout, other_methods]

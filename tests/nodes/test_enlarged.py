@@ -23,12 +23,15 @@ def test_the_default_does_not_fade_the_picture(cfg):
 
 
 def test_at_a_low_cfg_more_prompts_are_right():
-    ids = prompts.parse(text := "two red 7s", digits.THINGS)
-    ours, stock = (
-        sum(digits.correct(each.numpy(), ids) for each in pictures(32, text, {"iterations": count}, cfg=1.2, steps=12))
-        for count in (3, 0)
-    )
-    assert ours > stock
+    torch.manual_seed(0)
+    ids = digits.scenes(128)[1]
+    context, pooled = prompts.encode(ids)
+    graph, vae = miniature("mini_digits", "", len(ids), side=480, steps=12, cfg=1.1)
+    graph.positive, right = [[context, {"pooled_output": pooled}]], []
+    for node in ("CFGMPSampler", "KSampler"):
+        images = vae.decode(call(node, **graph.inputs())["samples"]).movedim(-1, 1)
+        right.append(sum(map(digits.correct, images.numpy(), ids.tolist(), strict=True)))
+    assert right[0] > 1.2 * right[1]
 
 
 @pytest.mark.parametrize(

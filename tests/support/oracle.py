@@ -89,7 +89,7 @@ class Oracle:
             return (self.budget / q + 1 / self.g - w).clamp(0, most).nan_to_num(0) * (1 - h / s)
 
         def reach(q):
-            return (0.6 * q * s * (1 - s)).clamp(max=h / 2)
+            return (0.4 * q * s * (1 - s)).clamp(max=h / 2)
 
         def gap_and_q(v_c, v_u):
             return free * (v_c - v_u), (self.total(free * (v_c - v_u) ** 2) / self.total(free * v_c**2)).sqrt()
@@ -108,7 +108,7 @@ class Oracle:
             trend = min(max((level - level_1) / (level_1 - level_0), 0), 1) if level_0 > level_1 * 1.00001 else 0
             q, uncond = q_1 * (q_1 / q_0) ** trend, uncond_1 + trend * (uncond_1 - uncond_0)
             b = added(q, self.cfg(i)) * (self.added > 0)
-            z = 0.8 * b * h * free * gap
+            z = 0.9 * b * h * free * gap
             y = z - reach(q) * b / (self.cfg(i) + b) * free * (uncond - x / k - z) / s
         v_c, v_u = velocities(y)[0], velocities(z)[1]
         gap, found = gap_and_q(v_c, v_u)

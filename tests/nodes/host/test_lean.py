@@ -21,7 +21,8 @@ def assert_keeps_the_picture(graph, form="sampler"):
 
 @pytest.mark.parametrize("name", SAMPLER_NAMES)
 def test_every_stock_sampler(name):
-    assert_keeps_the_picture(Graph(sampler_name=name, steps=20))
+    """The negative is near enough for a gap of a trained model's size."""
+    assert_keeps_the_picture(Graph(negative=toy.prompt(0.5), sampler_name=name, steps=20))
 
 
 def test_masks_and_regions(said):
@@ -30,12 +31,13 @@ def test_masks_and_regions(said):
     graph = Graph(negative=toy.prompt(-0.2) + area, latent={"samples": randn(2, 4, 6, 6), "noise_mask": mask}, steps=20)
     protected = (mask == 0).expand(4, 6, 6).flatten()
     lean = assert_keeps_the_picture(graph)
-    assert f"lean saved {2 * 60 - calls_made(graph)} calls" in said()[0]
+    assert f"lean saved {2 * 4 * 20 - calls_made(graph)} calls" in said()[0]
     assert torch.equal(lean[:, protected], graph.stock()[:, protected])
 
 
 def test_video_in_context_windows(said):
     graph, windows = architectures.wan(frames=5), {"context_length": 4, "context_overlap": 1, "dim": 2}
+    graph.negative = [[0.5 * graph.positive[0][0], {}]]
     assert_keeps_the_picture(replace(graph, model=call("ContextWindowsManual", model=graph.model, **windows), steps=20))
     lean, fast = (int(text.split(" model calls")[0].split()[-1]) for text in said())
     assert f"lean saved {fast - lean} calls" in said()[0]
@@ -43,7 +45,7 @@ def test_video_in_context_windows(said):
 
 @pytest.mark.parametrize(("graph", "inputs"), [({"denoise": 0.3}, {}), ({}, {"end_percent": 0.1})], ids=str)
 def test_saving_does_not_depend_on_the_projected_range(graph, inputs, said):
-    graph = Graph(steps=20, **graph)
+    graph = Graph(negative=toy.prompt(0.5), steps=20, **graph)
     graph.through("sampler", **settings("lean", **inputs))
     assert calls_made(graph) <= 30 and f"lean saved {40 - calls_made(graph)} calls" in said()[0]
 
