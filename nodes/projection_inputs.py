@@ -13,13 +13,14 @@ DEFAULTS = Settings()
 IN_VIEW = ("iterations", "anderson", "mode", "safeguard_budget")
 OPTIONAL = ("safeguard_budget",)  # workflows of format 1.0 do not have these
 TOOLTIPS = {
-    "iterations": "How far each early step may be pulled towards the prompt. More can follow the prompt harder, as far "
-    "as the safeguard allows; 0 is off. Only in exact mode does it cost model calls: 2 each per projected step.",
-    "anderson": "On is CFG-MP+, which gets further in the same iterations. Off is CFG-MP. It costs no model calls, and "
-    "needs 2 iterations or more.",
-    "mode": "Model calls at 20 Euler steps, where KSampler takes 40: fast takes 40. lean takes 28, by leaving out the "
-    "negative where it matters least. exact runs every iteration for nearly the picture of fast, in up to 138. On "
-    "Flux-dev, where KSampler takes 20, they take up to 34, 28 and 118.",
+    "iterations": "The most that an early step may be pulled towards the prompt; 0 is off. It changes nothing where "
+    "safeguard_budget is the limit, and the node says which was. Only in exact mode does it cost model calls: 2 each "
+    "per projected step.",
+    "anderson": "On is CFG-MP+, which gets further in the same iterations. Off is CFG-MP. It needs 2 iterations or "
+    "more, and matters little where safeguard_budget is the limit.",
+    "mode": "Model calls at 20 Euler steps, where KSampler takes 40: fast takes 40. lean leaves out the negative "
+    "where it can foresee it, and took about 30 on our test models. exact runs every iteration, in up to 138. On Flux- "
+    "dev, where KSampler takes 20, fast takes up to 34, lean about 26 and exact up to 118.",
     "start_percent": "Where in the model's whole schedule the projection starts. Later leaves the composition closer "
     "to KSampler's.",
     "end_percent": "Where in the model's whole schedule the projection stops. Later also reaches fine detail, and "
@@ -30,9 +31,10 @@ TOOLTIPS = {
     "safeguard allows. The paper uses 0.5.",
     "anderson_window": "For exact mode with anderson on: how many earlier iterations are mixed in. Each takes memory "
     "but no model calls.",
-    "anderson_damping": "With anderson on, below 1 shortens its steps, for a weaker effect.",
-    "safeguard": "Adds only as much as your cfg leaves headroom for. Off adds the full amount whatever the cfg, as the "
-    "paper does, and can burn or fade the picture.",
+    "anderson_damping": "With anderson on, below 1 shortens its steps. That weakens the effect where iterations is "
+    "the limit.",
+    "safeguard": "Keeps what is added within safeguard_budget, and adds nothing where more guidance would do harm. "
+    "Off adds the full amount, as the paper does, and can burn or fade the picture.",
     "unconditional": "What the prompt is compared with. auto takes the negative prompt unless cfg is 1, then zero "
     "guidance on models such as Flux-dev, and otherwise samples plainly at no extra cost. 'negative prompt' at cfg 1 "
     "runs a negative that ComfyUI would skip, which changes the picture and adds model calls.",

@@ -15,7 +15,7 @@ class CFGMPSampler(io.ComfyNode):
             ["ksampler", "sampler"],
             node_id="CFGMPSampler",
             display_name="CFG-MP Sampler",
-            description="KSampler with the CFG-MP projection, which pulls to the prompt where cfg leaves headroom.",
+            description="KSampler with the CFG-MP projection, which pulls towards the prompt, most at a low cfg.",
             outputs=[io.Latent.Output(tooltip="The denoised latent.")],
             has_intermediate_output=True,  # a cached result sends its status again
         )

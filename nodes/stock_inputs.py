@@ -31,9 +31,7 @@ def sampling() -> list[io.Input]:
     """What the two stock samplers have in common after the seed."""
     return [
         io.Int.Input("steps", default=20, min=1, max=10000, tooltip="Sampler steps. The cost grows in proportion."),
-        cfg(
-            "Guidance scale. The projection adds to it where it leaves headroom, so most at a low cfg. 1 for Flux-dev."
-        ),
+        cfg("Guidance scale. The projection adds to it, most where it is low. 1 for Flux-dev."),
         io.Combo.Input("sampler_name", options=KSampler.SAMPLERS, default="euler", tooltip="Takes each step."),
         io.Combo.Input("scheduler", options=KSampler.SCHEDULERS, default="simple", tooltip="Spaces the steps."),
         *prompts(),

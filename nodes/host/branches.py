@@ -7,7 +7,7 @@ from typing import Any
 
 from ...sampling.settings import Unconditional
 from ..status.report import Plain
-from .conds import Conds, has_guidance_input
+from .conds import Conds, active, has_guidance_input
 from .known import BRANCH_SCALES, NEGATIVES, STREAM_SCALES
 from .options import KEEP_NEGATIVE
 from .refusal import Refusal
@@ -96,3 +96,10 @@ def choose(
     if has_guidance_input(request.model):
         return Plain.GUIDANCE_0
     return Plain.CFG_1 if negative else Plain.NO_NEGATIVE
+
+
+def cost_of_negative(request: Request, branches: Branches, calls: int) -> int:
+    """From the calls that the request took without it. Each cond costs one, or one for each context window."""
+    rest = request.without(branches.uncond.slot) if branches.batched else request
+    ran = sum(len(active(conds, request.sigma)) for conds in rest.conds if conds)
+    return calls * len(active(branches.uncond.conds, request.sigma)) // ran

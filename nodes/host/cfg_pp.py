@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 from torch._C import DisableTorchFunctionSubclass
 
-from .options import POST_CFG, Options
+from .options import KEEP_NEGATIVE, POST_CFG, Options
 
 type Hook = Callable[[dict[str, Any]], Tensor]
 
@@ -40,8 +40,9 @@ class SamplerHooks:
         self.negative_used: bool | None = None  # not known before the sampler has taken a step
 
     def steps_along_negative(self, options: Options) -> bool:
-        """Until it is known, a sampler that adds a hook is taken to, since less is then added."""
-        return self.negative_used is not False and any(map(self.is_added, options.get(POST_CFG, [])))
+        """Until it is known, a sampler that asks for it through a hook is taken to, since less is then added."""
+        asks = bool(options.get(KEEP_NEGATIVE)) and any(map(self.is_added, options.get(POST_CFG, [])))
+        return asks and self.negative_used is not False
 
     def is_added(self, hook: Hook) -> bool:
         return not any(hook is own for own in self.of_model)

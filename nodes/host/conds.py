@@ -17,7 +17,8 @@ LIMITING = {"area", "mask", "strength", "timestep_start", "timestep_end"}
 
 def active(conds: Conds, sigma: Tensor) -> Conds:
     """The conds that run at this sigma. ComfyUI answers a branch that has none with zeros."""
-    return [c for c in conds if not (sigma > c.get("timestep_start", inf) or sigma < c.get("timestep_end", -inf))]
+    now = sigma.flatten()[0]
+    return [c for c in conds if not (now > c.get("timestep_start", inf) or now < c.get("timestep_end", -inf))]
 
 
 def identity(conds: Conds) -> tuple[Any, ...]:

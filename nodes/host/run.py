@@ -15,7 +15,7 @@ from ...sampling.schedule import Schedule, Step
 from ...sampling.settings import Mode, Settings
 from ..status.report import Plain, Record, Report
 from . import conds, models
-from .branches import Branches, choose, stated_cfg
+from .branches import Branches, choose, cost_of_negative, stated_cfg
 from .calls import Calls
 from .cfg_pp import SamplerHooks
 from .denoiser import Denoiser
@@ -103,32 +103,26 @@ class Run:
         if isinstance(branches, Plain):
             self.plain.add(branches)
             return None
-        schedule, sigma = self.scheduled(request), request.sigma.flatten()[0]
-        step = schedule.at(float(sigma))
+        schedule, sigma = self.scheduled(request), float(request.sigma.flatten()[0])
+        step = schedule.at(sigma)
         if step is None or not self.driver.acts_on(step, branches.free):
             return None
-        positive, negative = (conds.active(branch.conds, sigma) for branch in (branches.cond, branches.uncond))
-        if not (positive and negative):
+        prompts = self.prompts_of(request, branches)
+        if prompts is None:
             if step.projected:
                 self.plain.add(Plain.INACTIVE)
             return None
-        key = request.x.shape, conds.identity(positive), conds.identity(negative)
-        if key != self.prompts.key:
-            self.prompts = Prompts(key, conds.near_negative(positive, negative))
-
-        denoiser = self.denoiser(guider, options, request, branches, step, schedule.coordinates.scale(float(sigma)))
+        denoiser = self.denoiser(guider, options, request, branches, prompts, step, schedule.coordinates.scale(sigma))
         if step.projected and (objection := safeguard.objection(self.settings, denoiser)):
             self.plain.add(Plain[objection.name])
         before = self.calls.count
-        projection = self.driver.project(denoiser, step, key)
+        projection = self.driver.project(denoiser, step, prompts.key)
         if projection is None:
             return None
         self.spareable |= branches.free or any(any(record.added) for record in self.records[-1:])
-        if projection.saved:  # each cond costs the same: one call, or one for each context window
-            asked = request.without(branches.uncond.slot) if branches.batched else request
-            ran = sum(len(conds.active(each, sigma)) for each in asked.conds if each)
-            self.saved += (self.calls.count - before) * len(negative) // ran
-        self.prompts = self.prompts._replace(holes=projection.guided.reply.holes)
+        if projection.saved:
+            self.saved += cost_of_negative(request, branches, self.calls.count - before)
+        self.prompts = prompts._replace(holes=projection.guided.reply.holes)
         return Projected(denoiser, step, projection)
 
     def shifted(self, mix: Any, handed: list[Tensor], denoiser: Denoiser, step: Step, projection: Projection) -> Any:
@@ -157,8 +151,23 @@ class Run:
                 self.plain.add(Plain.ONE_STEP if self.settings.safeguard and sigmas[1:] == [0] else Plain.OUT_OF_RANGE)
         return self.schedule
 
+    def prompts_of(self, request: Request, branches: Branches) -> Prompts | None:
+        """None where a timestep range leaves a branch with no cond."""
+        positive, negative = (conds.active(branch.conds, request.sigma) for branch in (branches.cond, branches.uncond))
+        if not (positive and negative):
+            return None
+        key = request.x.shape, conds.identity(positive), conds.identity(negative)
+        return self.prompts if key == self.prompts.key else Prompts(key, conds.near_negative(positive, negative))
+
     def denoiser(
-        self, guider: Any, options: Options, request: Request, branches: Branches, step: Step, k: float
+        self,
+        guider: Any,
+        options: Options,
+        request: Request,
+        branches: Branches,
+        prompts: Prompts,
+        step: Step,
+        k: float,
     ) -> Denoiser:
         streams = Streams.of(request.x, request.model, branches.cond.conds)
         count = len(streams.sizes)
@@ -174,12 +183,12 @@ class Run:
             options,
             self.calls,
             protected=None if mask is None else mask <= 0,
-            holes=self.prompts.holes,
+            holes=prompts.holes,
             s=step.s,
             k=k,
             cfg=None if stated is None else streams.per_row(stated, request.x),
             gain=step.cfg_pp_gain if cfg_pp else 1.0,
-            near_negative=self.prompts.near_negative,
+            near_negative=prompts.near_negative,
         )
 
     def at_guidance_0(self, model: Any, prompt: conds.Conds) -> tuple[float, conds.Conds]:

@@ -173,12 +173,12 @@ def test_lean_takes_back_the_error_of_the_calls_that_it_left_out():
 
 
 @given(st.floats(1.01, 12), st.floats(0.05, 1), st.floats(0.05, 1), st.integers(1, 32), modes)
-def test_the_safeguard_fills_the_headroom_and_never_lowers_cfg(w, apart, budget, count, mode):
+def test_the_safeguard_fills_the_budget_and_never_lowers_cfg(w, apart, budget, count, mode):
     x, settings = randn(2, 64), Settings(count, anderson=False, mode=mode, safeguard_budget=budget)
     v_c, v_u = Gaussians(x, 1.0, apart=apart).v_c(0), Gaussians(x, 1.0).v_u(0)
-    headroom = budget * v_c.norm(dim=1) / (v_c - v_u).norm(dim=1) - (w - 1)
+    room = budget * v_c.norm(dim=1) / (v_c - v_u).norm(dim=1) - (w - 1)
     (outcome,) = sample(settings, x, 1000, 1, w=w, apart=apart)[1]
-    assert torch.allclose(outcome.added.flatten(), headroom.clamp(0, count / 2), rtol=0.05, atol=1e-3)
+    assert torch.allclose(outcome.added.flatten(), room.clamp(0, count / 2), rtol=0.05, atol=1e-3)
 
 
 @given(st.floats(1, 20), modes)
@@ -203,7 +203,7 @@ def test_where_the_branches_nearly_agree_only_the_safeguard_keeps_the_picture(ap
     assert (guarded - plain).norm() <= 3 * apart * plain.norm() and (free - plain).norm() > 0.015 * plain.norm()
 
 
-def test_a_call_of_its_own_is_saved_only_while_there_is_no_headroom_to_find():
+def test_a_call_of_its_own_is_saved_only_while_there_is_nothing_to_add():
     def shrinking(x, s, **rest):
         return Turning(x, s, w=1.0, g=4.0, apart=0.6 * s**3, **rest)
 

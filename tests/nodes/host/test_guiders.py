@@ -125,7 +125,7 @@ def test_a_guider_with_conds_of_other_names(mode):
     assert torch.equal(Graph(guider=guider).projected(**settings(mode)), Graph().projected(**settings(mode)))
 
 
-def test_a_guider_with_a_cfg_for_each_step_gets_each_step_s_own_headroom(mode, said):
+def test_a_guider_with_a_cfg_for_each_step_gets_each_step_s_own_limit(mode, said):
     scales = [2.0, 2.0, 1.0, 1.0, 1.0, 30.0, 1.0, 1.0]
     graph = Graph(guider=packs.guider_of(packs.ListedCfg, scales))
     graph.through("apply", **settings(mode, safeguard_budget=1.5))

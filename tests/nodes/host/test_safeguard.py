@@ -14,7 +14,7 @@ from testbed.inprocess import call
 
 @pytest.mark.parametrize("mask", [None, (torch.arange(6) < 3).float().expand(1, 6, 6)], ids=["whole", "masked"])
 @pytest.mark.parametrize("kind", ["FLOW", "EPS"])
-def test_each_item_gets_the_headroom_that_its_cfg_leaves(kind, mask, mode):
+def test_each_item_gets_the_budget_that_its_cfg_leaves(kind, mask, mode):
     latent = {"samples": randn(2, 4, 6, 6), "noise_mask": mask}
     assert_projects(Graph(toy.model(kind=kind), latent=latent, cfg=1.5), mode, budget=0.6 if kind == "FLOW" else 0.3)
 
@@ -73,7 +73,7 @@ def test_guidance_30_costs_what_stock_does(mode, said):
     assert calls_made(graph) == 20 and torch.equal(result, graph.stock()) and "guidance is so high" in said()[0]
 
 
-def test_without_headroom_the_result_is_stock_and_both_remedies_work(mode, said):
+def test_with_the_budget_spent_the_result_is_stock_and_both_remedies_work(mode, said):
     graph, _ = miniature(side=64, steps=6, cfg=12.0)
     assert torch.equal(graph.through("sampler", mode=mode), graph.stock())
     remedies = (
@@ -104,7 +104,7 @@ def test_nearly_equal_prompts_change_the_picture_only_as_much_as_a_higher_cfg_wo
 
 
 @pytest.mark.parametrize("anderson", [True, False])
-def test_more_iterations_than_the_headroom_holds_change_little(anderson, mode):
+def test_more_iterations_than_the_budget_holds_change_little(anderson, mode):
     graph, _ = miniature(side=32, steps=5, cfg=2.0)
     usual, many = (graph.through("sampler", mode=mode, anderson=anderson, iterations=k) for k in (8, 32))
     assert off(many, usual, graph.stock()) < 0.15
@@ -122,7 +122,7 @@ def test_embedded_guidance_gains_at_most_what_cfg_would(anderson, mode, said):
 
 
 @pytest.mark.parametrize(("mode", "calls"), [("fast", [34]), ("lean", range(27))])
-def test_embedded_guidance_costs_a_call_a_step_and_fewer_without_headroom(mode, calls, said):
+def test_embedded_guidance_costs_a_call_a_step_and_fewer_with_the_budget_spent(mode, calls, said):
     flux(3.5, 20).through("sampler", mode=mode, safeguard_budget=10.0)
     flux(3.5, 20).through("sampler", mode=mode, safeguard_budget=0.01)
     assert int(re.search(r"in (\d+) model calls", said()[0])[1]) in calls and ". 21 model calls." in said()[1]
