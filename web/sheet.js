@@ -81,7 +81,8 @@ export class SheetView {
     const button = element(
       "button",
       { className: kept ? "kept" : "", onclick: () => this.pick(clicked(this.text, this.sheets, index, seed)) },
-      element("b", {}, String(place + 1)),
+      element("b", {}, `#${place + 1}`),
+      "seed ",
       element("span", {}, seed),
     );
     button.ariaLabel = `Seed ${seed}`;

@@ -40,7 +40,7 @@ class Trace:
     advance: Callable[[Any], None]
     taken: int = 0
     sizes: list[float] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)  # of the batch items
+    scored: tuple[Tensor, Tensor] = field(init=False)  # that step's doubt and denoised latent
     by_gap: bool = False
     denoised: Tensor | None = None
 
@@ -49,7 +49,7 @@ class Trace:
         self.taken += 1
         if self.needed is None or self.taken <= self.needed:  # some samplers end before they have shown that many
             doubt = scout.doubt(denoised, self.denoised, gap)
-            self.scores, self.by_gap = scout.score(doubt, denoised).tolist(), gap is not None
+            self.scored, self.by_gap = (doubt, denoised), gap is not None
             if self.needed is None:
                 self.sizes.append(float(doubt.norm()))
                 self.needed = self.taken if scout.enough(self.sizes, self.steps) else None
@@ -58,9 +58,10 @@ class Trace:
 
     def score(self) -> float | Unranked:
         """The mean over the batch items that are painted. One that is masked out has no doubt."""
-        if not all(map(math.isfinite, self.scores)):
+        scores = scout.score(*self.scored).tolist()
+        if not all(map(math.isfinite, scores)):
             return Unranked.INVALID
-        painted = [score for score in self.scores if score]
+        painted = [score for score in scores if score]
         return sum(painted) / len(painted) if painted else Unranked.UNCHANGED
 
 

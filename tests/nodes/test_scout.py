@@ -18,7 +18,7 @@ import torch
 from comfy.nested_tensor import NestedTensor
 from PIL import Image
 
-from support import architectures
+from support import architectures, packs
 from support.graphs import NEGATIVE, POSITIVE, Graph, calls_made, miniature, randn
 from testbed import toy
 from testbed.inprocess import call, defaults, node_classes
@@ -150,6 +150,7 @@ RUNS = {name: lambda name=name: Graph(sampler_name=name) for name in SAMPLERS.sp
     "img2img": lambda: Graph(latent={"samples": randn(2, 4, 6, 6)}, denoise=0.6),
     "inpainting": lambda: Graph(latent={"samples": randn(2, 4, 6, 6), "noise_mask": HALF}),
     "sockets": lambda: Graph(sampler=call("SamplerEulerAncestral", eta=0.5), sigmas=torch.linspace(1, 0, 9) ** 2),
+    "like RES4LYF": lambda: Graph(sampler=comfy.samplers.KSAMPLER(packs.two_stage)),
     "LCM model": lambda: Graph(model=call("ModelSamplingDiscrete", model=toy.model(kind="EPS"), sampling="lcm")),
     "Apply": with_apply,
     "Apply, lean": lambda: with_apply(mode="lean"),
