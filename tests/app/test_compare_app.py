@@ -4,30 +4,8 @@ import pytest
 from PIL import Image
 
 from support.app import SEEDS
-from testbed import ROOT
+from support.templates import open_with_a_miniature
 
-SWAP = """([prompt, steps]) => {
-    const graph = app.graph, loader = graph.add(LiteGraph.createNode("CFGMPMiniature"));
-    const latent = graph.add(LiteGraph.createNode("EmptySD3LatentImage"));
-    loader.collapse();
-    const sources = {MODEL: [loader, 0], CLIP: [loader, 1], VAE: [loader, 2], LATENT: [latent, 0]};
-    const replaced = node => /Loader|Empty|ImageToVideo/.test(node.type) && node !== latent;
-    for (const old of graph.nodes.filter(replaced)) {
-        for (const output of old.outputs)
-            for (const link of (output.links ?? []).map(id => graph.getLink(id))) {
-                const [source, slot] = sources[output.type] ?? [old.getInputNode(link.origin_slot), 0];
-                if (output.type in sources) source.pos = [...old.pos];
-                source.connect(slot, graph.getNodeById(link.target_id), link.target_slot);
-            }
-        graph.remove(old);
-    }
-    const values = {width: 128, height: 128, steps, switch_step: steps / 2};
-    for (const node of graph.nodes)
-        for (const widget of node.widgets ?? []) {
-            if (widget.name in values) widget.value = values[widget.name];
-            if (node.type == "CLIPTextEncode") widget.value = node.title == "Prompt" ? prompt : "";
-        }
-}"""
 ZOOM = """id => {
     const node = app.graph.getNodeById(id), drawn = document.querySelector(`[data-node-id="${id}"]`);
     const image = drawn ? drawn.querySelector("img") : node.imgs?.[0], {scale} = app.canvas.ds;
@@ -38,11 +16,9 @@ ZOOM = """id => {
 CAPTION = 28  # pixels, under a picture of 256
 
 
-def open_with_a_miniature(app, template, **inputs):
+def open_compare(app, template, **inputs):
     """Returns the ids of the Compare node and of the node that saves its sheet."""
-    app.open_template(ROOT / "workflows" / f"CFG-MP {template}.json")
-    app.page.evaluate(SWAP, ["two red circles and one blue cross", 4])
-    ids = {node["class_type"].removesuffix("Custom"): key for key, node in app.prompt().items()}
+    ids = {kind.removesuffix("Custom"): key for kind, key in open_with_a_miniature(app, template).items()}
     position = app.page.evaluate("id => [...app.graph.getNodeById(id).pos]", ids["CFGMPCompare"])
     app.build({"node": [ids["CFGMPCompare"], position, {"seed": next(SEEDS)} | inputs]})
     return ids["CFGMPCompare"], ids["SaveImage"]
@@ -55,7 +31,7 @@ def wait_until_legible(app, node):
 
 @pytest.mark.views("newest-vue", "newest-canvas")
 def test_the_compare_template_gives_one_legible_sheet_of_all_cfg_values(laptop):
-    node, save = open_with_a_miniature(laptop, "Compare")
+    node, save = open_compare(laptop, "Compare")
     (sheet,) = laptop.server.images(laptop.run(), save)
     width, height = Image.open(sheet).size
     assert width // 256 == 5 and height > 4 * 256
@@ -66,7 +42,7 @@ def test_the_compare_template_gives_one_legible_sheet_of_all_cfg_values(laptop):
 
 @pytest.mark.views("host-canvas")
 def test_the_template_for_two_stages_runs(laptop):
-    node, save = open_with_a_miniature(laptop, "Compare Wan 2.2", cfg_values="1.5, 2")
+    node, save = open_compare(laptop, "Compare Wan 2.2", cfg_values="1.5, 2")
     assert len(laptop.server.images(laptop.run(), save)) == 1
     laptop.shoot("compare-wan")
     laptop.says(node, "acted as")

@@ -90,6 +90,7 @@ def test_clicks_pick_several_seeds_and_the_sheet_stays_with_its_tab(app, graph):
     graph.add("first", "StringFormat", [0, 330], f_string=str(LARGEST - 2))  # no number widget can hold it
     graph.add("number", "ComfyNumberConvert", [0, 520], value=["first", 0])
     graph.sampler("scout", "CFGMPSeedScout", 420, seed=["number", 1], candidates=3)
+    graph.add("scout output", graph.ids["scout output"], [950, 0])  # from under the sheet
     scout, tab = graph.ids["scout"], app.tab()
     app.run()
     seeds = [str(seed) for seed in seeds_shown(app, 3)]

@@ -2,6 +2,7 @@
 
 import json
 from itertools import combinations
+from unittest.mock import ANY
 
 import pytest
 
@@ -24,7 +25,9 @@ def assert_whole_and_valid(app, file):
         assert prompt[str(node["id"])]["class_type"] == node["type"], file
         if node["type"].startswith("CFGMP"):
             saved = [value for value in node["widgets_values"] if value not in ("fixed", "randomize")]
-            loaded = [value for value in prompt[str(node["id"])]["inputs"].values() if not isinstance(value, list)]
+            linked = {each["name"]: ANY for each in node["inputs"] if "widget" in each and each["link"]}
+            inputs = prompt[str(node["id"])]["inputs"] | linked
+            loaded = [value for value in inputs.values() if not isinstance(value, list)]
             assert loaded[: len(saved)] == saved, file
     answer = app.server.request("/prompt", {"prompt": prompt})
     assert answer["node_errors"] == {}, file
