@@ -26,7 +26,7 @@ const redraw = () => app.canvas.setDirty(true, true);
  * @param {GraphNode} node
  * @param {string} kind
  */
-export function addPanel(node, kind) {
+export function addPanel(node, kind, name = kind) {
   const frame = document.createElement("div"); // ComfyUI sizes this, and the text sizes the box in it
   frame.style.overflow = "clip";
   const box = frame.appendChild(document.createElement("div"));
@@ -34,7 +34,7 @@ export function addPanel(node, kind) {
   box.style.cssText = STYLE;
   // A new frame has no width, so the text stands a letter to a line. A node that grew to fit that would never shrink.
   const height = () => (frame.offsetWidth ? box.offsetHeight : 0) + 2 * MARGIN;
-  const widget = /** @type {GraphNode & DomHost} */ (node).addDOMWidget(`$$${kind}`, kind, frame, {
+  const widget = /** @type {GraphNode & DomHost} */ (node).addDOMWidget(`$$${name}`, kind, frame, {
     serialize: false,
     hideInPanel: true,
     margin: MARGIN,

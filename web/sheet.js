@@ -10,6 +10,9 @@ import { clicked, pickedOn, seedsIn } from "./picks.js";
  * @import {Sheet, Tile} from "./picks.js"
  */
 
+const SHEET = "cfg-mp-sheet";
+let panels = 0;
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -45,7 +48,8 @@ export class SheetView {
       typed?.(...args);
       this.mark();
     };
-    const box = /** @type {HTMLElement} */ (addPanel(node, "cfg-mp-sheet").element.children[0]);
+    // An undo rebuilds the node. Under the same name, Nodes 2.0 of front end 1.47 would go on showing the old panel.
+    const box = /** @type {HTMLElement} */ (addPanel(node, SHEET, `${SHEET}-${panels++}`).element.children[0]);
     box.append(element("header", {}, this.hint, this.clear), this.grids);
     box.onpointerenter = () => this.mark(); // nothing tells of a new link to `picked`, or of a script's change to it
     box.onwheel = (event) => {
