@@ -23,14 +23,14 @@ class Driver:
     """One run. Each guided call asks `project` before the guider mixes the branches, and `finish` after it."""
 
     def __init__(self, settings: Settings, control: StepFunction | None = None) -> None:
-        """`control` takes the place of the mode's step function, and the safeguard does not keep it from a call."""
+        """`control` takes the place of the mode's step function."""
         self.settings, self.control = settings, control
         self.past = Past()
         self.prompts: Hashable = None
 
     def allowed(self, model: Model, step: Step) -> Step:
         """The step, which is not projected if the safeguard objects."""
-        if self.control is None and safeguard.objection(self.settings, model):
+        if safeguard.objection(self.settings, model):
             return step._replace(projected=False)
         return step
 

@@ -82,6 +82,8 @@ def shift(
     typed = w if model.cfg is None else model.cfg * torch.ones_like(w)
     if model.free:  # a patch may make the typed cfg act as another. Take the two to grow in proportion
         ceiling = torch.where(w > 1 + safeguard.NO_CFG, 1 + (ceiling - 1) * ratio(typed - 1, w - 1), ceiling)
-    in_users_units = (model.g * value for value in (typed, added / model.gain, ceiling))
+    typed, added, ceiling = (model.g * value for value in (typed, added / model.gain, ceiling))
     unguided = safeguard.unguided(settings, model, q, w)
-    return velocity.masked_fill_(broken, 0.0), Outcome(w, *in_users_units, push, q, size, capped, unguided, broken)
+    return velocity.masked_fill_(broken, 0.0), Outcome(
+        w, typed, added, ceiling, push, q, size, capped, unguided, broken
+    )

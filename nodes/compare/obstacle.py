@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 from torch import Tensor
 
-from ...sampling import safeguard
 from ...sampling.model import Model
 from ...sampling.projection import Past
 from ...sampling.schedule import Coordinates, Schedule, Step
@@ -42,7 +41,7 @@ def obstacle(stage: stages.Stage, latent: Latent, settings: Settings) -> Plain |
 
     def notice(settings: Settings, model: Model, step: Step, past: Past) -> NoReturn:
         nonlocal projected
-        projected = step.projected and not safeguard.objection(settings, model)
+        projected = step.projected
         raise Stopped
 
     def start_each_step(guider: Any, sigmas: Tensor, extra_args: Any, _: Any, noise: Tensor, *rest: Any) -> Tensor:

@@ -47,8 +47,6 @@ class Row:
         weaker, stronger = self.columns.weaker, self.columns.stronger
         twin = equals.Twin(stronger.settings)
         first = self.project(weaker, twin)
-        if equals.was_objected_to(first.run):  # on some steps, and the safeguard does not hold a step function back
-            first = self.project(weaker)
         return {weaker: first, stronger: self.skip(first) if twin.equals(first.run) else self.project(stronger)}
 
     def further(self, column: Column, found: Results) -> Result:

@@ -83,7 +83,7 @@ class Report:
 
     def figures(self) -> dict[str, Any]:
         """For scripts: the model calls, and q at each step as a mean over the batch, or None where it is unknown."""
-        found = defaultdict(list)
+        found: dict[int, list[float]] = defaultdict(list)
         for record in self.records:
             found[record.step] += filter(isfinite, record.q)
         return {"calls": self.calls, "q": [fmean(found[step]) if found[step] else None for step in range(self.steps)]}

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from functools import partial
 from timeit import timeit
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -18,23 +19,27 @@ LATENTS = {
     "Miniature": ((1, 16, 16, 16), 15),
     "SD3.5 1024x1024": ((1, 16, 128, 128), 7),
     "Flux 2048x2048": ((1, 16, 256, 256), 7),
-    "Wan 720p, 81 frames": ((1, 16, 21, 90, 160), 3),
+    "Wan 720p, 81 frames": ((1, 16, 21, 90, 160), 2),
 }  # shape and repeats
-STEPS, CALLS = 20, {"fast": 40, "lean": 28, "exact": 138}
+STEPS = 20
 INTRO = """# Overhead
 
 Written by `python -m testbed overhead` on {hardware}, one thread.
 
-Each node samples 20 Euler steps at cfg 4 with a budget that leaves headroom on every step, on a model that costs two
-passes over the latent. Times are the best of several runs. "Per call" is all the time that a run takes beyond stock
-KSampler's, divided by its model calls, in units of one stock step. It includes ComfyUI's own work on any added calls,
-and its bar is 1. "Extra latents" is the peak of live tensor memory beyond stock's, and its bar is 8.
-"Node" is CFG-MP Sampler, or the Seed Scout with four candidates, which takes 48 calls and also draws its picture.
+Each node samples 20 Euler steps at cfg 4, with a budget that lets it add on every step, on a model that costs two
+passes over the latent. So the times, each the best of several runs, are nearly all overhead.
+
+- **Node** is CFG-MP Sampler, the Seed Scout with four candidates, or Compare with one seed. The last two also draw.
+- **Per call** is the worst node's time beyond one KSampler run, divided by its model calls, in stock steps. It includes
+  ComfyUI's own work on any added calls.
+- **Extra latents** is the peak of live tensor memory beyond KSampler's.
 
 The command has glibc keep freed memory, for stock and the pack alike, as PyTorch does on a GPU. With glibc's defaults,
 page faults make identical work on the large latents vary more than twofold.
 
 """
+BARS = {"Per call": 1, "Extra latents": 8}  # for the samplers
+VAE = SimpleNamespace(decode=lambda latent: latent[:, :3].movedim(1, -1).sigmoid())
 
 
 def nodes(inputs: dict[str, Any], mode: str) -> dict[str, Callable[[], Any]]:
@@ -52,6 +57,20 @@ def nodes(inputs: dict[str, Any], mode: str) -> dict[str, Callable[[], Any]]:
         "Advanced": partial(call, "CFGMPSamplerAdvanced", **inputs, **settings),
         "Apply": lambda: call("KSampler", **inputs | {"model": call("CFGMPApply", model=inputs["model"], **settings)}),
         "Custom": custom,
+    }
+
+
+def comparing(inputs: dict[str, Any]) -> dict[str, Callable[[], Any]]:
+    shared = {"vae": VAE, "seeds": 1, "safeguard_budget": 10.0}
+    parts = {
+        "guider": call("CFGGuider", **{name: inputs[name] for name in ("model", "positive", "negative", "cfg")}),
+        "sampler": call("KSamplerSelect", sampler_name="euler"),
+        "sigmas": call("BasicScheduler", model=inputs["model"], scheduler="simple", steps=inputs["steps"]),
+        "latent_image": inputs["latent_image"],
+    }
+    return {
+        "Node": partial(call, "CFGMPCompare", **inputs, **shared),
+        "Custom": partial(call, "CFGMPCompareCustom", **parts, **shared),
     }
 
 
@@ -75,26 +94,41 @@ def rows(name: str, shape: tuple[int, ...], repeats: int) -> list[dict[str, str]
     inputs |= {"positive": toy.prompt(0.8), "negative": toy.prompt(-0.2), "latent_image": {"samples": latent}}
     stock = partial(call, "KSampler", **inputs)
     stock_peak, found = peak(stock), []
-    scouting = {key: value for key, value in inputs.items() if key != "steps"}
-    cases = [(mode, calls, nodes(inputs, mode)) for mode, calls in CALLS.items()]
-    cases.append(("Seed Scout", 48, {"Node": partial(call, "CFGMPSeedScout", **scouting)}))
-    for mode, calls, runs in cases:
+    cases = {mode: nodes(inputs, mode) for mode in ("fast", "lean", "exact")}
+    cases["Seed Scout"] = {"Node": partial(call, "CFGMPSeedScout", **inputs)}
+    cases["Compare"] = comparing(inputs)
+    batches = inputs["model"].model.diffusion_model.labels
+    for case, runs in cases.items():
+        batches.clear()
+        extra, calls = (peak(runs["Node"]) - stock_peak) / latent.nbytes, sum(map(len, batches))
         base, *rest = best_seconds([stock, *runs.values()], repeats)
-        times = dict(zip(runs, rest, strict=True))
+        times = {f"{node}, ms": f"{1000 * value:.0f}" for node, value in zip(runs, rest, strict=True)}
         found.append(
-            {"Latent": name, "Mode": mode, "KSampler, ms": f"{1000 * base:.0f}"}
-            | {f"{node}, ms": f"{1000 * value:.0f}" for node, value in times.items()}
-            | {"Per call, worst node": f"{(max(times.values()) - base) / calls / (base / STEPS):.2f}"}
-            | {"Extra latents": f"{(peak(runs['Node']) - stock_peak) / latent.nbytes:.1f}"}
+            {"Latent": name, "Case": case, "Calls": str(calls), "KSampler, ms": f"{1000 * base:.0f}"}
+            | times
+            | {"Per call": f"{(max(rest) - base) / calls / (base / STEPS):.2f}", "Extra latents": f"{extra:.1f}"}
         )
     return found
+
+
+def verdict(found: list[dict[str, str]]) -> str:
+    missed = [
+        f"`{row['Case']}` on {row['Latent']} ({column} {row[column]})"
+        for row in found
+        for column, bar in BARS.items()
+        if "Apply, ms" in row and float(row[column]) > bar
+    ]
+    bars = " and ".join(f"{bar} for {column}" for column, bar in BARS.items())
+    outcome = f"These miss them: {', '.join(missed)}." if missed else "Every row meets them."
+    return f"The samplers' bars are {bars}. {outcome} The Scout and Compare have none: they keep and draw many runs."
 
 
 def main() -> None:
     torch.set_num_threads(1)
     with inprocess.start():
         logging.disable(logging.INFO)
-        table = markdown([row for name, (shape, repeats) in LATENTS.items() for row in rows(name, shape, repeats)])
+        found = [row for name, (shape, repeats) in LATENTS.items() for row in rows(name, shape, repeats)]
+    table = f"{markdown(found)}\n\n{verdict(found)}"
     (ROOT / "docs" / "overhead.md").write_text(INTRO.format(hardware=hardware()) + table + "\n", encoding="utf-8")
     print(table)
 
