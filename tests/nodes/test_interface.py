@@ -42,7 +42,7 @@ def test_ids_input_order_outputs_and_combo_values_are_frozen(node):
 
 
 @pytest.mark.parametrize("node", RELEASED)
-def test_every_input_has_a_tooltip_and_three_of_ours_are_in_view(node):
+def test_every_input_has_a_tooltip_and_four_of_ours_are_in_view(node):
     inputs = node_classes()[node].INPUT_TYPES()["required"]
     assert all(details["tooltip"] for _, details in inputs.values())
     assert [name for name in PROJECTION.split() if not inputs[name][1]["advanced"]] == [
@@ -50,6 +50,7 @@ def test_every_input_has_a_tooltip_and_three_of_ours_are_in_view(node):
         "anderson",
         "mode",
     ]
+    assert not node_classes()[node].INPUT_TYPES()["optional"]["safeguard_budget"][1]["advanced"]
     assert {"mode": "fast", "safeguard": True, "unconditional": "auto"}.items() <= defaults(node).items()
 
 
