@@ -20,7 +20,7 @@ SD3, DIGITS, LOOSE, DISTILLED = (
     Miniature(name, K) for name in ("mini_sd3", "mini_digits", "mini_sd3_loose", "mini_sd3_distilled")
 )
 PLAIN_SD3, PLAIN_DIGITS, PLAIN_DISTILLED = (model._replace(k=1) for model in (SD3, DIGITS, DISTILLED))
-LEAN_STEPS = 28  # at which lean makes 40 calls or fewer on the enlarged miniatures
+LEAN_STEPS = 30  # at which lean makes about 40 calls on the enlarged miniatures
 
 
 def images(model: Miniature, usual: int) -> int:
