@@ -23,7 +23,7 @@ def exact(settings: Settings, model: Model, step: Step, past: Past) -> Projectio
         v_u, v_c = model.v_u(origin), model.v_c(origin)
         q, first = safeguard.relative_gap(v_c, model.confine(v_c - v_u)), v_c if step.uses_H else v_u
         del v_u, v_c
-    b = safeguard.added(settings, model, step, q, past.w(model))
+    b = safeguard.added(settings, model, step, q, planned_cfg(model, past))
     assumed, final = (None, None) if model.free else (origin, b)  # a gap that costs a call is not measured again
     if not b.any():
         return Projection(model.guided(origin, origin, assumed), q, final, moved=0 * q)
@@ -36,6 +36,15 @@ def exact(settings: Settings, model: Model, step: Step, past: Past) -> Projectio
     moved = ratio(norm(move), norm(f_0)) * a / step.h + 0 * q  # not finite if any prediction was not
     move = torch.where(moved.isfinite(), move, 0.0)
     return Projection(model.guided(move, move, assumed), q, final, move, planned=b, moved=moved)
+
+
+def planned_cfg(model: Model, past: Past) -> Tensor:
+    """The stated cfg, or the stronger one that a patch made of the same number last time."""
+    w = past.w(model)
+    if past.outcome is None:
+        return w
+    stronger = (past.outcome.cfg == model.g * w) & (past.outcome.w > w + safeguard.NO_CFG)
+    return torch.where(stronger, past.outcome.w, w)
 
 
 def iterate(settings: Settings, model: Model, f: Residual, f_0: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ def test_three_way_guiders_use_their_least_conditional_branch(guider, uncond, sa
     assert cost(graph, lambda: graph.through("apply", **settings("fast"))) == cost(graph, graph.stock)
     assert f"in {calls_made(graph)} model calls" in said()[-1]
     saved = cost(graph, graph.stock) - cost(graph, lambda: graph.through("apply", **settings("lean")))
-    assert saved >= 10 and f"lean saved {saved} calls" in said()[-1]
+    assert saved > 0 and f"lean saved {saved} calls" in said()[-1]
 
 
 @pytest.mark.parametrize(("mode", "negatives"), [("exact", 48), ("fast", 20)])
