@@ -16,10 +16,14 @@ def climb(model: Miniature, method: Method, images: int) -> dict[float, float]:
     while untried := [cfg for cfg in SCALES[max(best - 1, 0) : best + 2] if cfg not in found]:
         complete(runs := [Run(model, method, cfg, images, TUNING_SEEDS) for cfg in untried], "Tuning cfg")
         found |= {run.cfg: 100 * float(run.load("right").float().mean()) for run in runs}
-        best = SCALES.index(max(found, key=found.__getitem__))
+        best = SCALES.index(winner(found))
     return found
 
 
 def best_cfg(model: Miniature, method: Method, images: int) -> float:
-    found = climb(model, method, images)
-    return max(found, key=found.__getitem__)
+    return winner(climb(model, method, images))
+
+
+def winner(found: dict[float, float]) -> float:
+    """A tie goes to the higher cfg."""
+    return max(found, key=lambda cfg: (found[cfg], cfg))
