@@ -14,7 +14,7 @@ from ..trials import pictures
 from .figures import Block, Picture
 
 LARGEST, PIXELS = 1024, 2**24  # a tile's longer side, and all tiles together
-LETTERS = 9  # a cell's width over the text's size, so that captions can be read with the whole sheet in view
+LETTERS = 8.5  # a cell's width over the text's size, so that captions can be read with the whole sheet in view
 BLANK = "#283045"
 
 
@@ -25,7 +25,7 @@ class Cells:
         self.vae, self.side = vae, min(LARGEST, math.isqrt(PIXELS // count))
         self.first, self.first_tile = first, self.decoded(first)
         self.width = max(self.first_tile.width, 3 * self.first_tile.height // 4)
-        self.size = self.width // LETTERS
+        self.size = int(self.width / LETTERS)
         self.gap = self.size // 4
 
     def decoded(self, picture: Picture) -> Image.Image:

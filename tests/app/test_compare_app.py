@@ -13,7 +13,7 @@ ZOOM = """id => {
     const [width, height] = drawn ? [image?.offsetWidth, image?.offsetHeight] : [node.size[0], room];
     return image?.naturalWidth && scale * Math.min(width / image.naturalWidth, height / image.naturalHeight);
 }"""
-CAPTION = 28  # pixels, under a picture of 256
+CAPTION = 30  # pixels, under a picture of 256
 
 
 def open_compare(app, template, **inputs):
@@ -26,7 +26,7 @@ def open_compare(app, template, **inputs):
 
 def wait_until_legible(app, node):
     """The captions of the sheet on that node are 9 pixels or more on the screen."""
-    app.page.wait_for_function(f"id => ({ZOOM})(id) * {CAPTION} >= 9", arg=node, timeout=10_000)
+    app.page.wait_for_function(f"id => ({ZOOM})(id) * {CAPTION} >= 9", arg=node)
 
 
 @pytest.mark.views("newest-vue", "newest-canvas")

@@ -174,7 +174,14 @@ def test_a_new_node_does_not_inherit_the_report_of_one_that_was_undone(app, grap
     app.checkpoint()
     app.run()
     graph.says("apply", "model calls")
-    app.command("Comfy.Undo")
+    app.page.evaluate(  # back to before the node, also where its growth in the run has become a step of its own
+        """id => {
+            const history = app.extensionManager.workflow.activeWorkflow.changeTracker;
+            history.undoQueue = history.undoQueue.filter(state => !state.nodes.some(node => node.id == id));
+            return history.undo();
+        }""",
+        graph.ids["apply"],
+    )
     app.page.wait_for_function("id => !app.graph.getNodeById(id)", arg=graph.ids["apply"])
     new = app.build({"new": ["CFGMPApply", [350, 0], {}]})["new"]
     if app.view.startswith("host"):
