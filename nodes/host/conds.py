@@ -12,13 +12,20 @@ from ...sampling.safeguard import differ_in_one_word
 
 type Conds = list[dict[str, Any]]
 
-LIMITING = {"area", "mask", "strength", "timestep_start", "timestep_end"}
+TIMED = {"timestep_start", "timestep_end"}
+LIMITING = {"area", "mask", "strength", *TIMED}
 
 
 def active(conds: Conds, sigma: Tensor) -> Conds:
     """The conds that run at this sigma. ComfyUI answers a branch that has none with zeros."""
     now = sigma.flatten()[0]
-    return [c for c in conds if not (now > c.get("timestep_start", inf) or now < c.get("timestep_end", -inf))]
+
+    def runs(cond: dict[str, Any]) -> bool:
+        if not TIMED & cond.keys():  # comparing would wait for the device
+            return True
+        return not (now > cond.get("timestep_start", inf) or now < cond.get("timestep_end", -inf))
+
+    return [*filter(runs, conds)]
 
 
 def identity(conds: Conds) -> tuple[Any, ...]:

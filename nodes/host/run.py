@@ -132,7 +132,7 @@ class Run:
         velocity, outcome = self.driver.finish(denoiser, step, projection, guidance)
         if self.driver.allowed(denoiser, step).projected:
             branches, values = denoiser.branches, torch.cat([value.float() for value in outcome], dim=1).T.tolist()
-            doubled = branches.guided and conds.embedded_guidance(branches.cond.model, branches.cond.conds) > 0
+            doubled = branches.guided and self.at_guidance_0(branches.cond.model, branches.cond.conds)[0] > 0
             self.records.append(
                 Record(step.number, branches.guidance > 0, doubled, len(denoiser.streams.sizes), *values)
             )
