@@ -70,3 +70,10 @@ def model(function: Velocity = velocity, kind: str = "FLOW", channels: int = 4, 
 
 def prompt(value: float) -> list[Any]:
     return [[torch.full((1, 1, 1), value), {}]]
+
+
+class FirstChannels:
+    """A VAE that decodes a latent to its first three channels, frame by frame."""
+
+    def decode(self, latent: Tensor) -> Tensor:
+        return latent.cpu()[:, :3].movedim(1, -1).sigmoid()

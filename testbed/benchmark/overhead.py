@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 from functools import partial
 from timeit import timeit
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -39,7 +38,6 @@ page faults make identical work on the large latents vary more than twofold.
 
 """
 BARS = {"Per call": 1, "Extra latents": 8}  # for the samplers
-VAE = SimpleNamespace(decode=lambda latent: latent[:, :3].movedim(1, -1).sigmoid())
 
 
 def nodes(inputs: dict[str, Any], mode: str) -> dict[str, Callable[[], Any]]:
@@ -60,8 +58,8 @@ def nodes(inputs: dict[str, Any], mode: str) -> dict[str, Callable[[], Any]]:
     }
 
 
-def comparing(inputs: dict[str, Any]) -> dict[str, Callable[[], Any]]:
-    shared = {"vae": VAE, "seeds": 1, "safeguard_budget": 10.0}
+def comparing(inputs: dict[str, Any], vae: Any) -> dict[str, Callable[[], Any]]:
+    shared = {"vae": vae, "seeds": 1, "safeguard_budget": 10.0}
     parts = {
         "guider": call("CFGGuider", **{name: inputs[name] for name in ("model", "positive", "negative", "cfg")}),
         "sampler": call("KSamplerSelect", sampler_name="euler"),
@@ -96,7 +94,7 @@ def rows(name: str, shape: tuple[int, ...], repeats: int) -> list[dict[str, str]
     stock_peak, found = peak(stock), []
     cases = {mode: nodes(inputs, mode) for mode in ("fast", "lean", "exact")}
     cases["Seed Scout"] = {"Node": partial(call, "CFGMPSeedScout", **inputs)}
-    cases["Compare"] = comparing(inputs)
+    cases["Compare"] = comparing(inputs, toy.FirstChannels())
     batches = inputs["model"].model.diffusion_model.labels
     for case, runs in cases.items():
         batches.clear()

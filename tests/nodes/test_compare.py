@@ -14,16 +14,10 @@ from support import architectures, packs
 from support.graphs import Graph, calls_made, flat, miniature, randn
 from testbed import ROOT, toy
 from testbed.inprocess import call, outputs, pack_module
+from testbed.toy import FirstChannels
 
 RAISED_BY_03 = {"safeguard": False, "anderson": False, "iterations": 3, "step_fraction": 0.1, "end_percent": 1.0}
 ROOMY = {"safeguard_budget": 2.0}  # the toy's gap is large, and would use up the default budget
-
-
-class FirstChannels:
-    """Decodes a latent to its first three channels, frame by frame."""
-
-    def decode(self, latent):
-        return latent[:, :3].movedim(1, -1).sigmoid()
 
 
 def compare(graph, **inputs):

@@ -1,7 +1,5 @@
 """Every mode and node keeps to the model's device, and to float32."""
 
-from types import SimpleNamespace
-
 import pytest
 import torch
 
@@ -19,7 +17,6 @@ CASES = {
     "cfg_pp": lambda: Graph(sampler_name="dpmpp_2m_cfg_pp", cfg=1.2),
     "an area": lambda: Graph(positive=call("ConditioningSetArea", conditioning=toy.prompt(0.8), width=32, height=24)),
 }
-VAE = SimpleNamespace(decode=lambda latent: latent.cpu()[:, :3].movedim(1, -1).sigmoid())
 
 
 def on_device(graph, run):
@@ -57,7 +54,7 @@ def test_compare_and_the_scout(case):
 
 def compared_and_scouted(graph):
     graph.steps = 6
-    shared = {"vae": VAE, "seeds": 1, "safeguard_budget": BUDGET, "also_lean": True, "cfg_values": "2"}
+    shared = {"vae": toy.FirstChannels(), "seeds": 1, "safeguard_budget": BUDGET, "also_lean": True, "cfg_values": "2"}
     guider = call("CFGGuider", model=graph.model, positive=graph.positive, negative=graph.negative, cfg=graph.cfg)
     custom = {"guider": guider, "sampler": graph.base_sampler(), "sigmas": graph.schedule()}
     scouting = {name: graph.inputs()[name] for name in ("model", "positive", "negative", "cfg", "latent_image")}
